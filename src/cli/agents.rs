@@ -188,7 +188,7 @@ fn list(all: &[Health], catalog: &Catalog) -> Result<(), Failure> {
     print_table(["ID", "NAME", "TIER", "STATUS", "INSTALL"], all.iter().map(row))?;
     let registry = match catalog.refreshed {
         Some(time) => {
-            format!("The registry's list is of {}; --refresh renews it.", time.strftime("%F"))
+            format!("The registry's list is of {}; --refresh renews it.", time.date_naive())
         }
         None => "--refresh adds the official registry's agents.".into(),
     };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use jiff::Timestamp;
+use chrono::{DateTime, SecondsFormat};
 use serde_json::json;
 
 use super::{Failure, Outcome, print_json, print_table};
@@ -98,5 +98,6 @@ fn row(envelope: &Envelope) -> [String; 4] {
 }
 
 fn time(seconds: f64) -> String {
-    Timestamp::from_second(seconds as i64).map(|time| time.to_string()).unwrap_or_default()
+    let time = DateTime::from_timestamp_secs(seconds as i64);
+    time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)).unwrap_or_default()
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use chrono::SecondsFormat::{AutoSi, Secs};
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value, json};
 
@@ -150,7 +151,7 @@ fn list(sessions: &[Stored], as_json: bool) -> Result<(), Failure> {
         return print_json(&sessions.iter().map(facts).collect::<Vec<_>>());
     }
     let row = |session: &Stored| {
-        let (updated, cwd) = (format!("{:.0}", session.updated_at), session.cwd.display());
+        let (updated, cwd) = (session.updated_at.to_rfc3339_opts(Secs, true), session.cwd.display());
         [session.id.to_string(), updated, one_line(&session.title, 50), cwd.to_string()]
     };
     print_table(["ID", "UPDATED", "TITLE", "WORKSPACE"], sessions.iter().map(row))
@@ -161,7 +162,7 @@ fn facts(session: &Stored) -> Value {
         "session_id": session.id,
         "title": session.title,
         "cwd": session.cwd.to_string_lossy(),
-        "updated_at": session.updated_at.to_string(),
+        "updated_at": session.updated_at.to_rfc3339_opts(AutoSi, true),
     })
 }
 

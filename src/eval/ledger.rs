@@ -61,7 +61,7 @@ impl Ledger {
             Start::Resume => true,
             Start::Restart => false,
         });
-        let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
+        let now = chrono::Utc::now().format("%Y%m%d-%H%M%S%.3f");
         let folder = last.unwrap_or_else(|| root.join(format!("{now}-{name}")));
         Self::at(folder.clone()).map_err(EvalError::at(&folder))
     }

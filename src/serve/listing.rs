@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{self as acp, Error};
+use chrono::SecondsFormat::{Millis, Nanos};
 
 use super::invalid;
 use crate::event::Shared;
@@ -36,12 +37,12 @@ impl Listing {
         };
         let page: Vec<_> = sessions.drain(..PAGE.min(sessions.len())).collect();
         let last = page.last().filter(|_| !sessions.is_empty());
-        let cursor = last.map(|last| format!("{}/{}", last.updated_at, last.id));
+        let cursor = last.map(|last| format!("{}/{}", last.updated_at.to_rfc3339_opts(Nanos, true), last.id));
         *self.0.lock() = cursor.clone().map(|cursor| Rest { cwd: request.cwd, cursor, sessions });
         let info = |session: Stored| {
             acp::SessionInfo::new(session.id.to_string(), session.cwd)
                 .title(session.title)
-                .updated_at(format!("{:.3}", session.updated_at))
+                .updated_at(session.updated_at.to_rfc3339_opts(Millis, true))
         };
         Ok(acp::ListSessionsResponse::new(page.into_iter().map(info).collect()).next_cursor(cursor))
     }

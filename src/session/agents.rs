@@ -62,7 +62,7 @@ pub async fn refresh(env: &Env) -> Result<usize, String> {
     let url = url.map_err(|error| format!("SUPERQODE_ACP_REGISTRY_URL: {error}"))?;
     let fetched = tokio::time::timeout(PATIENCE, fetch(url, env)).await;
     let answer = fetched.map_err(|_| format!("no answer in {} s", PATIENCE.as_secs()))??;
-    let (text, count) = registry::to_keep(&answer, jiff::Timestamp::now())?;
+    let (text, count) = registry::to_keep(&answer)?;
     private::replace(&path, text.as_bytes())
         .map_err(|error| format!("{}: {error}", path.display()))?;
     Ok(count)

@@ -34,7 +34,7 @@ use std::sync::Arc;
 pub use crate::harness::{RunError, external};
 pub use crate::store::Stored;
 pub use attended::{Beginning, Confined};
-use jiff::Timestamp;
+use chrono::{DateTime, Utc};
 use library::Library;
 pub use prompt::{Link, Prompt};
 use queue::Queue;
@@ -99,7 +99,7 @@ pub struct Session {
     cwd: PathBuf,
     /// `cwd` with its links resolved.
     project: PathBuf,
-    opened_at: Timestamp,
+    opened_at: DateTime<Utc>,
     setup: Arc<Setup>,
     frontend: Arc<dyn Frontend>,
     recorder: Arc<Recorder>,
@@ -192,7 +192,7 @@ impl Session {
             id,
             cwd,
             project,
-            opened_at: Timestamp::now(),
+            opened_at: Utc::now(),
             setup: setup.clone(),
             frontend,
             events: recorder.clone(),

@@ -122,7 +122,7 @@ impl Emit for Recorder {
         let mut state = self.state.lock();
         let envelope = Envelope {
             event: masked(&self.secrets, event),
-            timestamp: jiff::Timestamp::now().as_microsecond() as f64 / 1e6,
+            timestamp: chrono::Utc::now().timestamp_micros() as f64 / 1e6,
             session_id: self.session.clone(),
             run_id: state.run.as_ref().map(|run| run.id.clone()),
             sequence: state.sequence,

@@ -8,9 +8,10 @@ use std::fs;
 use std::io;
 use std::path::PathBuf;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, StoreError, at};
+use super::{FORMAT, StoreError, at, modified};
 use crate::config::private;
 use crate::event::{SessionId, Setting};
 
@@ -44,8 +45,8 @@ impl Index {
         (entry.format <= FORMAT).then_some(entry)
     }
 
-    pub fn written_at(&self, id: &SessionId) -> Option<jiff::Timestamp> {
-        self.path(id).metadata().ok()?.modified().ok()?.try_into().ok()
+    pub fn written_at(&self, id: &SessionId) -> Option<DateTime<Utc>> {
+        modified(&self.path(id))
     }
 
     pub fn put(&self, id: &SessionId, entry: &Entry) -> Result<(), StoreError> {

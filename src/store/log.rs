@@ -35,7 +35,7 @@ impl Header {
     }
 
     pub fn forked_to(&self, cwd: &Path) -> Self {
-        let forked_at = Some(jiff::Timestamp::now().as_microsecond());
+        let forked_at = Some(chrono::Utc::now().timestamp_micros());
         Self { forked_at, ..Self::new(cwd, &self.title) }
     }
 }

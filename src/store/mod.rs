@@ -37,3 +37,10 @@ pub enum StoreError {
 fn at(path: &Path) -> impl Fn(io::Error) -> StoreError + '_ {
     move |source| StoreError::Io { path: path.to_owned(), source }
 }
+
+/// Not by `From`, which panics on a time that some file systems can hold.
+fn modified(path: &Path) -> Option<chrono::DateTime<chrono::Utc>> {
+    let since = path.metadata().ok()?.modified().ok()?.duration_since(std::time::UNIX_EPOCH);
+    let since = since.unwrap_or_default();
+    chrono::DateTime::from_timestamp(since.as_secs().try_into().ok()?, since.subsec_nanos())
+}

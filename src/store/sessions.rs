@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
+use chrono::{DateTime, Utc};
 
 use super::index::{Entry, Index};
 use super::log::{self, Header, Log};
-use super::{Settings, StoreError, at};
+use super::{Settings, StoreError, at, modified};
 use crate::config::Env;
 use crate::event::SessionId;
 
@@ -21,14 +21,14 @@ pub struct Stored {
     pub folder: PathBuf,
     pub cwd: PathBuf,
     pub title: String,
-    pub updated_at: Timestamp,
+    pub updated_at: DateTime<Utc>,
 }
 
 /// A session that no other process can open.
 pub struct Claim {
     log: Log,
     /// As it is now, which may be later than when it was listed.
-    pub updated_at: Timestamp,
+    pub updated_at: DateTime<Utc>,
 }
 
 #[derive(Clone)]
@@ -214,6 +214,6 @@ fn unindexed(id: &SessionId, root: &Path, cwd: &Path) -> Option<Stored> {
     Some(Stored { id: id.clone(), folder, cwd: cwd.to_owned(), title, updated_at })
 }
 
-fn updated_at(folder: &Path) -> Option<Timestamp> {
-    log::path_in(folder).metadata().ok()?.modified().ok()?.try_into().ok()
+fn updated_at(folder: &Path) -> Option<DateTime<Utc>> {
+    modified(&log::path_in(folder))
 }

@@ -185,6 +185,5 @@ fn names(folders: &[PathBuf]) -> Vec<String> {
 
 /// Harbor's default name for a job. The folder above it says more.
 fn is_only_a_time(name: &Path) -> bool {
-    jiff::civil::DateTime::strptime("%Y-%m-%d__%H-%M-%S", name.as_os_str().as_encoded_bytes())
-        .is_ok()
+    chrono::NaiveDateTime::parse_from_str(&name.to_string_lossy(), "%Y-%m-%d__%H-%M-%S").is_ok()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -192,9 +192,9 @@ impl Timing {
         // Some versions of Harbor write no time zone.
         let at = |text: &Option<String>| {
             let text = text.as_ref()?;
-            text.parse::<Timestamp>().or_else(|_| format!("{text}Z").parse()).ok()
+            text.parse::<DateTime<Utc>>().or_else(|_| format!("{text}Z").parse()).ok()
         };
-        let span = at(&self.finished_at)?.duration_since(at(&self.started_at)?);
-        Some(span.as_secs_f64()).filter(|seconds| *seconds >= 0.0)
+        let span = at(&self.finished_at)? - at(&self.started_at)?;
+        Some(span.as_seconds_f64()).filter(|seconds| *seconds >= 0.0)
     }
 }

@@ -32,7 +32,7 @@ pub async fn refresh(http: &Http, providers: &Providers, env: &Env) -> Result<us
     if rows.is_empty() {
         return Err("the answer lists no models".to_owned());
     }
-    let today = jiff::Timestamp::now().strftime("%F");
+    let today = chrono::Utc::now().date_naive();
     let text = format!("{HEADER}{today}\n{LEGEND}\n{}\n", rows.join("\n"));
     private::replace(&path, text.as_bytes())
         .map_err(|error| format!("{}: {error}", path.display()))?;

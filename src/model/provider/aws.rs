@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::FutureExt;
-use jiff::Timestamp;
+use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
@@ -32,15 +33,15 @@ pub(super) fn credential(env: &Env) -> Option<Credential> {
         session_token: get(&["AWS_SESSION_TOKEN"]),
         region: get(&["AWS_REGION", "AWS_DEFAULT_REGION"])?,
     };
-    let lookup = move || std::future::ready(Ok(key.bearer(Timestamp::now()))).boxed();
+    let lookup = move || std::future::ready(Ok(key.bearer(Utc::now()))).boxed();
     let source = Some("AWS_ACCESS_KEY_ID".to_owned());
     Some(Credential { auth: Auth::Token(Arc::new(lookup)), source })
 }
 
 impl AccessKey {
-    fn bearer(&self, now: Timestamp) -> String {
-        let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
-        let scope = format!("{}/{}/bedrock/aws4_request", now.strftime("%Y%m%d"), self.region);
+    fn bearer(&self, now: DateTime<Utc>) -> String {
+        let time = now.format("%Y%m%dT%H%M%SZ").to_string();
+        let scope = format!("{}/{}/bedrock/aws4_request", now.format("%Y%m%d"), self.region);
         // The signature covers the parameters in this, their sorted, order.
         let query = form_urlencoded::Serializer::new(String::new())
             .append_pair("Action", "CallWithBearerToken")
@@ -54,18 +55,15 @@ impl AccessKey {
         let request = format!("POST\n/\n{query}\nhost:{HOST}\n\nhost\n{:x}", Sha256::digest(""));
         let signed = format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{:x}", Sha256::digest(request));
         let secret = format!("AWS4{}", self.secret).into_bytes();
-        let signature = scope.split('/').chain([signed.as_str()]).fold(secret, hmac);
+        let signature = scope.split('/').chain([signed.as_str()]).fold(secret, sign);
         let signature: String = signature.iter().map(|byte| format!("{byte:02x}")).collect();
         let url = format!("{HOST}/?{query}&X-Amz-Signature={signature}&Version=1");
         format!("bedrock-api-key-{}", BASE64_STANDARD.encode(url))
     }
 }
 
-fn hmac(key: Vec<u8>, text: &str) -> Vec<u8> {
-    use hmac::Mac;
-    // HMAC takes a key of any length, so this is never the empty default.
-    let keyed = hmac::Hmac::<Sha256>::new_from_slice(&key);
-    keyed.map(|mac| mac.chain_update(text).finalize().into_bytes().to_vec()).unwrap_or_default()
+fn sign(key: Vec<u8>, text: &str) -> Vec<u8> {
+    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
 }
 
 #[cfg(test)]

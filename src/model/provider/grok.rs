@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::FutureExt;
-use jiff::Timestamp;
+use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 
 use super::{Credential, SetupError, find_program, run_program};
@@ -56,17 +56,17 @@ fn token(path: &Path) -> Result<String, String> {
     let sign_ins = scopes.iter().filter(|(scope, _)| scope.starts_with("https://"));
     let tokens = sign_ins.filter_map(|(_, entry)| Some((expiry(entry), entry["key"].as_str()?)));
     match tokens.max() {
-        Some((until, key)) if until > Timestamp::now() => Ok(key.to_owned()),
+        Some((until, key)) if until > Utc::now() => Ok(key.to_owned()),
         Some(_) => Err("The Grok sign-in has expired. Run `grok login`.".to_owned()),
         None => Err(absent(&"it holds no token")),
     }
 }
 
 /// Without a readable expiry, the server decides.
-fn expiry(entry: &Value) -> Timestamp {
+fn expiry(entry: &Value) -> DateTime<Utc> {
     let stated = match &entry["expires_at"] {
         Value::String(text) => text.parse().ok(),
-        other => other.as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok()),
+        other => other.as_i64().and_then(DateTime::from_timestamp_secs),
     };
-    stated.unwrap_or(Timestamp::MAX)
+    stated.unwrap_or(DateTime::<Utc>::MAX_UTC)
 }

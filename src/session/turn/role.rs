@@ -118,7 +118,7 @@ fn system(run: &Run, spec: &Spec, seat: &Seat) -> String {
             "Workspace: {}\nSystem: {}\nDate: {}",
             seat.bench.host.workspace.display(),
             std::env::consts::OS,
-            run.session.opened_at.strftime("%Y-%m-%d")
+            run.session.opened_at.date_naive()
         ),
     };
     let prompt = spec.system_prompt();

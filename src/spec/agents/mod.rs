@@ -6,6 +6,7 @@ pub mod registry;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -210,7 +211,7 @@ pub struct Catalog {
     /// By id.
     agents: Vec<Agent>,
     /// When the registry was last fetched.
-    pub refreshed: Option<jiff::Timestamp>,
+    pub refreshed: Option<DateTime<Utc>>,
     /// One for each file that was left out.
     pub warnings: Vec<String>,
     /// The ids that those files seem to define, with each one's fault.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -52,23 +52,26 @@ pub fn cache_path(home: &Path) -> PathBuf {
 }
 
 /// The text to keep for the registry's answer, and how many agents it lists.
-pub fn to_keep(answer: &[u8], now: Timestamp) -> Result<(String, usize), String> {
+pub fn to_keep(answer: &[u8]) -> Result<(String, usize), String> {
     let answer: Value = serde_json::from_slice(answer)
         .map_err(|error| format!("the answer is not JSON: {error}"))?;
-    let kept = json!({"format": FORMAT, "fetched": now.as_second(), "agents": answer["agents"]});
+    let kept = json!({"format": FORMAT, "fetched": Utc::now().timestamp(), "agents": answer["agents"]});
     match agents(&kept).len() {
         0 => Err("the answer lists no agents".into()),
         count => Ok((kept.to_string(), count)),
     }
 }
 
-pub(super) fn cached(home: &Path) -> Result<Option<(Timestamp, Vec<Agent>)>, SpecError> {
+/// When it was fetched, and what it lists.
+type Listing = (DateTime<Utc>, Vec<Agent>);
+
+pub(super) fn cached(home: &Path) -> Result<Option<Listing>, SpecError> {
     let path = cache_path(home);
     if !path.exists() {
         return Ok(None);
     }
     let kept: Value = serde_json::from_str(&document::read_text(&path)?).unwrap_or_default();
-    let fetched = kept["fetched"].as_i64().and_then(|it| Timestamp::from_second(it).ok());
+    let fetched = kept["fetched"].as_i64().and_then(DateTime::from_timestamp_secs);
     let advice = "is not a copy of the registry that this release can read";
     let fetched = fetched.filter(|_| kept["format"] == FORMAT);
     let fetched =

@@ -1,6 +1,6 @@
 //! The picker of ACP agents, and the cards of harnesses that we only point to.
 
-use jiff::Timestamp;
+use chrono::Utc;
 
 use super::desk::{Action, Cx, Done, Fault};
 use super::picker::{Picker, Row, Tone};
@@ -24,7 +24,7 @@ pub async fn open(cx: Cx, word: String) -> Done {
 
 fn is_fresh(cx: &Cx) -> bool {
     let fetched = Catalog::load(cx.env().home()).refreshed;
-    fetched.is_some_and(|then| (0..60).contains(&Timestamp::now().duration_since(then).as_mins()))
+    fetched.is_some_and(|then| (0..60).contains(&(Utc::now() - then).num_minutes()))
 }
 
 /// What we have is shown while the registry is asked for more.

@@ -1,6 +1,6 @@
 //! `:sessions`: those of this workspace, whichever frontend began them.
 
-use jiff::Timestamp;
+use chrono::{DateTime, Utc};
 
 use super::Effect;
 use super::commands::split;
@@ -68,8 +68,8 @@ fn preview(runs: &[RunSummary]) -> Vec<String> {
     [facts].into_iter().chain((!prompt.is_empty()).then(|| format!("Last: {prompt}"))).collect()
 }
 
-fn age(then: Timestamp) -> String {
-    match Timestamp::now().duration_since(then).as_mins() {
+fn age(then: DateTime<Utc>) -> String {
+    match (Utc::now() - then).num_minutes() {
         ..1 => "just now".into(),
         minutes @ 1..60 => format!("{minutes} min ago"),
         minutes @ 60..2880 => format!("{} h ago", minutes / 60),
