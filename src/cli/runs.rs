@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Args;
 use chrono::{DateTime, SecondsFormat};
+use clap::Args;
 use serde_json::json;
 
 use super::{Failure, Outcome, print_json, print_table};

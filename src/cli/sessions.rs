@@ -151,7 +151,8 @@ fn list(sessions: &[Stored], as_json: bool) -> Result<(), Failure> {
         return print_json(&sessions.iter().map(facts).collect::<Vec<_>>());
     }
     let row = |session: &Stored| {
-        let (updated, cwd) = (session.updated_at.to_rfc3339_opts(Secs, true), session.cwd.display());
+        let (updated, cwd) =
+            (session.updated_at.to_rfc3339_opts(Secs, true), session.cwd.display());
         [session.id.to_string(), updated, one_line(&session.title, 50), cwd.to_string()]
     };
     print_table(["ID", "UPDATED", "TITLE", "WORKSPACE"], sessions.iter().map(row))

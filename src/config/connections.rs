@@ -8,11 +8,13 @@ use chrono::{Local, NaiveDateTime, TimeDelta};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Env;
 use super::json::{FileError, JsonFile};
-use super::{Env, Secrets};
 
 const OAUTH_FOLDER: &str = "a2a-oauth";
-const VARIABLES: [&str; 4] = [
+/// The credentials of remote agents, and that of our own MCP server.
+pub(super) const VARIABLES: [&str; 5] = [
+    "SUPERQODE_MCP_TOKEN",
     "SUPERQODE_A2A_CLIENT_TOKEN",
     "SUPERQODE_A2A_TOKEN",
     "SUPERQODE_A2A_OAUTH_CLIENT_SECRET",
@@ -115,7 +117,7 @@ impl OAuthTokens {
     ) -> Self {
         let life = life.and_then(|life| TimeDelta::from_std(life).ok());
         let end = life.and_then(|life| Local::now().naive_local().checked_add_signed(life));
-        let expires_at = end.map(|end| format!("{:.19}", format!("{end:?}")));
+        let expires_at = end.map(|end| end.format("%FT%T").to_string());
         Self { access_token, refresh_token, expires_at }
     }
 
@@ -131,13 +133,12 @@ pub fn is_credential_header(name: &str) -> bool {
     ["auth", "cookie", "key", "password", "secret", "token"].iter().any(|word| name.contains(word))
 }
 
-/// Every credential for a remote agent. A broken file adds none; connecting reports it.
-pub(super) fn secrets(env: &Env) -> Secrets {
+/// Those that are saved. A broken file adds none; connecting reports it.
+pub(super) fn credentials(env: &Env) -> Vec<String> {
     let (a2a, uhp) = (SavedA2a::load(env).unwrap_or_default(), SavedUhp::load(env));
     let mut values = vec![a2a.token, uhp.unwrap_or_default().api_key];
     let headers = a2a.headers.into_iter().filter(|(name, _)| is_credential_header(name));
     values.extend(headers.filter_map(|(_, value)| Some(value.rsplit(' ').next()?.to_owned())));
-    values.extend(VARIABLES.iter().filter_map(|name| Some(env.get(name)?.to_owned())));
     let folder = env.user_dir().and_then(|folder| folder.join(OAUTH_FOLDER).read_dir().ok());
     for entry in folder.into_iter().flatten().flatten() {
         let file = JsonFile::new(env, OAUTH_FOLDER).within(entry.file_name());
@@ -145,5 +146,5 @@ pub(super) fn secrets(env: &Env) -> Secrets {
         let tokens = oauth_tokens.map(|it| [Some(it.access_token), it.refresh_token]);
         values.extend(tokens.into_iter().flatten().flatten().chain([client_secret]));
     }
-    Secrets::new(VARIABLES.map(String::from), values)
+    values
 }

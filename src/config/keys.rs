@@ -1,13 +1,14 @@
 //! `~/.superqode/auth.json`, the key store, and every other place that a provider key may be.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use jsonc_parser::cst::CstInputValue;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::json::{FORMAT, FileError, JsonFile, put};
-use super::{Env, Secrets, UserConfig, one_or_more};
+use super::{Env, Secrets, UserConfig, built_in_providers, connections, one_or_more};
 
 /// Shared with the Python edition, where each top-level key is a provider. So it is the entries
 /// that name their `format`, and one that names none has format 1.
@@ -75,23 +76,24 @@ struct SecretNames {
     withhold: Vec<String>,
 }
 
+fn names((_, names): (String, SecretNames)) -> impl Iterator<Item = String> {
+    [names.key_env, names.token_env, names.withhold].into_iter().flatten()
+}
+
 /// Every key that we know of, for a provider or a remote agent.
 /// A broken file adds none; choosing a model reports it.
 pub fn secrets(env: &Env) -> Secrets {
-    let configs = [Some(UserConfig::empty(env)), UserConfig::load(env).ok()];
-    // The built-in names count also where the user's entry replaces them.
-    let entries = configs.iter().flatten().flat_map(UserConfig::providers::<SecretNames>).flatten();
-    let variables: Vec<_> = entries
-        .flat_map(|(_, names)| [names.key_env, names.token_env, names.withhold])
-        .flatten()
-        .chain(["SUPERQODE_MCP_TOKEN".to_owned()])
-        .collect();
-    let mut values: Vec<_> =
-        variables.iter().filter_map(|name| Some(env.get(name)?.to_owned())).collect();
+    // These count also where the user's entry replaces them.
+    static BUILT_IN: LazyLock<Vec<String>> =
+        LazyLock::new(|| built_in_providers().into_iter().flat_map(names).collect());
+    let own = UserConfig::load(env).map(|config| config.providers()).unwrap_or_default();
+    let mut variables: Vec<_> = own.into_iter().flatten().flat_map(names).collect();
+    variables.extend_from_slice(&BUILT_IN);
+    variables.extend(connections::VARIABLES.map(String::from));
+    let mut values = connections::credentials(env);
+    values.extend(variables.iter().filter_map(|name| Some(env.get(name)?.to_owned())));
     values.extend(KeyStore::load(env).iter().flat_map(KeyStore::values));
     // This one holds the path of a key, which needs no mask.
-    let path_variable = "GOOGLE_APPLICATION_CREDENTIALS".to_owned();
-    let secrets = Secrets::new(variables.into_iter().chain([path_variable]), values);
-    secrets.learn(&super::connections::secrets(env));
-    secrets
+    variables.push("GOOGLE_APPLICATION_CREDENTIALS".to_owned());
+    Secrets::new(variables, values)
 }

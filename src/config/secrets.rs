@@ -1,6 +1,7 @@
 //! The provider keys that must not reach a child process, a model, a client or the store.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::ops::Range;
@@ -20,11 +21,19 @@ const SHORTEST_MASKED: usize = 16;
 #[derive(Default)]
 pub struct Secrets(Shared<Arc<Known>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Known {
     variables: BTreeSet<String>,
     /// Longest first, so that a key that contains another is masked whole.
     values: Vec<String>,
+}
+
+impl Known {
+    fn add(&mut self, values: impl Iterator<Item = String>) {
+        self.values.extend(values.filter(|value| value.len() >= SHORTEST_MASKED));
+        self.values.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
+        self.values.dedup();
+    }
 }
 
 impl Secrets {
@@ -32,19 +41,19 @@ impl Secrets {
         variables: impl IntoIterator<Item = String>,
         values: impl IntoIterator<Item = String>,
     ) -> Self {
-        let values: BTreeSet<_> = values.into_iter().map(|value| value.trim().to_owned()).collect();
-        let mut values: Vec<_> =
-            values.into_iter().filter(|v| v.len() >= SHORTEST_MASKED).collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        Self(Shared::new(Arc::new(Known { variables: variables.into_iter().collect(), values })))
+        let mut known = Known { variables: variables.into_iter().collect(), values: Vec::new() };
+        known.add(values.into_iter().map(|value| value.trim().to_owned()));
+        Self(Shared::new(Arc::new(known)))
     }
 
     /// Adds keys. One that was replaced or logged out may still be valid, so none is forgotten.
     pub fn learn(&self, more: &Self) {
-        let both = [self.known(), more.known()];
-        let variables = both.iter().flat_map(|known| known.variables.clone());
-        let all = Self::new(variables, both.iter().flat_map(|known| known.values.clone()));
-        *self.0.lock() = all.known();
+        let more = more.known();
+        let mut held = self.0.lock();
+        let known = Arc::make_mut(&mut held);
+        let new: Vec<_> = more.variables.difference(&known.variables).cloned().collect();
+        known.variables.extend(new);
+        known.add(more.values.iter().cloned());
     }
 
     fn known(&self) -> Arc<Known> {
@@ -165,6 +174,19 @@ mod tests {
         let text = format!("語 {}… and sk-01…", &KEY[..17]);
         assert!(secrets.occur_in(text.as_bytes()));
         assert_eq!(secrets.mask(&text), format!("語 {MASK}… and sk-01…"));
+    }
+
+    #[test]
+    fn keys_that_are_learned_at_the_same_time_are_all_kept() {
+        let secrets = &Secrets::default();
+        let keys: Vec<_> = (0..400).map(|n| format!("{KEY}-{n:03}")).collect();
+        std::thread::scope(|scope| {
+            for keys in keys.chunks(100) {
+                let learn = |key: &String| secrets.learn(&Secrets::new([], [key.clone()]));
+                scope.spawn(move || keys.iter().for_each(learn));
+            }
+        });
+        assert_eq!(secrets.known().values, keys);
     }
 
     #[test]

@@ -1,12 +1,11 @@
 //! `~/.superqode/config.json`: the user's providers, and the model and harness last chosen.
 
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Env;
 use super::json::{FileError, JsonFile, name_format, put};
-
-const BUILT_IN_PROVIDERS: &str = include_str!("providers.json");
+use super::{Env, built_in_providers};
 
 pub struct UserConfig {
     file: JsonFile,
@@ -19,29 +18,27 @@ impl UserConfig {
         Ok(Self { settings: file.read()?, file })
     }
 
-    pub(super) fn empty(env: &Env) -> Self {
-        Self { file: JsonFile::new(env, "config.json"), settings: Map::new() }
-    }
-
-    /// The built-in providers with the user's keys laid over them, then the user's own.
+    /// The user's entries. One with a built-in provider's id is laid over that provider's keys.
     pub fn providers<T: DeserializeOwned>(&self) -> Vec<Result<(String, T), FileError>> {
-        match self.provider_entries() {
-            Ok(entries) => entries.into_iter().map(|(id, entry)| self.typed(id, entry)).collect(),
-            Err(error) => vec![Err(self.file.fault(format!("providers: {error}")))],
-        }
-    }
-
-    fn provider_entries(&self) -> Result<Map<String, Value>, serde_json::Error> {
-        let mut entries: Map<String, Value> = serde_json::from_str(BUILT_IN_PROVIDERS)?;
-        let own = self.settings.get("providers").cloned().unwrap_or_default();
-        let own: Option<Map<String, Value>> = serde_json::from_value(own)?;
-        for (id, entry) in own.unwrap_or_default() {
-            match (entries.entry(id.to_lowercase()).or_insert(Value::Null), entry) {
-                (Value::Object(built_in), Value::Object(own)) => built_in.extend(own),
-                (slot, own) => *slot = own,
+        let own = match self.settings.get("providers") {
+            None | Some(Value::Null) => return Vec::new(),
+            Some(Value::Object(own)) => own,
+            Some(_) => return vec![Err(self.file.fault("providers: expected an object"))],
+        };
+        let built_in = built_in_providers::<&RawValue>();
+        let whole = |(id, entry): (&String, &Value)| {
+            let id = id.to_lowercase();
+            let base = built_in.iter().find(|(known, _)| *known == id);
+            let base = base.and_then(|(_, base)| base.get().parse::<Map<String, Value>>().ok());
+            match (base, entry.clone()) {
+                (Some(mut base), Value::Object(own)) => {
+                    base.extend(own);
+                    self.typed(id, base.into())
+                }
+                (_, own) => self.typed(id, own),
             }
-        }
-        Ok(entries)
+        };
+        own.iter().map(whole).collect()
     }
 
     fn typed<T: DeserializeOwned>(
@@ -109,18 +106,4 @@ impl UserConfig {
     pub fn connect_menu(&self) -> Option<&str> {
         self.settings.get("connect_menu")?.as_str()
     }
-}
-
-/// A setting that is one name or a list of them.
-pub fn one_or_more<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    #[derive(serde::Deserialize)]
-    #[serde(untagged, expecting = "expected a name or a list of names")]
-    enum Names {
-        One(String),
-        More(Vec<String>),
-    }
-    Ok(match serde::Deserialize::deserialize(input)? {
-        Names::One(name) => vec![name],
-        Names::More(names) => names,
-    })
 }

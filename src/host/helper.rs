@@ -39,9 +39,10 @@ pub fn find(program: &str, env: &Env, workspace: &Path) -> Option<PathBuf> {
 /// As [`find`], for an agent that the user installed. Most land under the home folder, which is
 /// no stranger's just because a session starts there.
 pub fn find_agent(program: &str, env: &Env, workspace: &Path) -> Option<PathBuf> {
+    let first = find(program, env, Path::new("/"))?;
     let home = env.home().and_then(|home| home.canonicalize().ok());
     let is_home = home.is_some_and(|home| home.starts_with(workspace));
-    find(program, env, if is_home { Path::new("/") } else { workspace })
+    if is_home { Some(first) } else { find(program, env, workspace) }
 }
 
 pub fn spawn_helper(command: &mut Command) -> io::Result<Helper> {

@@ -106,7 +106,7 @@ impl Models {
     pub async fn usable(&self) -> Result<Vec<Offer>, SetupError> {
         let providers = Providers::load(&self.env)?;
         let catalog = Catalog::load(&self.env);
-        let ready = providers.iter().filter(|provider| provider.check(&self.env).is_ok());
+        let ready = providers.ready(&self.env).into_iter();
         let asked: Vec<_> = ready.map(|provider| self.offers(provider, &catalog)).collect();
         Ok(join_all(asked).await.into_iter().flatten().collect())
     }

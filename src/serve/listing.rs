@@ -37,7 +37,8 @@ impl Listing {
         };
         let page: Vec<_> = sessions.drain(..PAGE.min(sessions.len())).collect();
         let last = page.last().filter(|_| !sessions.is_empty());
-        let cursor = last.map(|last| format!("{}/{}", last.updated_at.to_rfc3339_opts(Nanos, true), last.id));
+        let cursor = last
+            .map(|last| format!("{}/{}", last.updated_at.to_rfc3339_opts(Nanos, true), last.id));
         *self.0.lock() = cursor.clone().map(|cursor| Rest { cwd: request.cwd, cursor, sessions });
         let info = |session: Stored| {
             acp::SessionInfo::new(session.id.to_string(), session.cwd)

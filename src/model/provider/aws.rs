@@ -6,8 +6,8 @@ use std::sync::Arc;
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use futures::FutureExt;
 use chrono::{DateTime, Utc};
+use futures::FutureExt;
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use tokio::sync::Mutex;
 
-use super::{Kind, Login, Provider, SetupError, Surface, aws, find_program, grok, run_program};
+use super::{
+    Kind, Login, Provider, Providers, SetupError, Surface, aws, find_program, grok, run_program,
+};
 use crate::config::{Env, KeyStore};
 use crate::model::route::Auth;
 
@@ -22,6 +24,15 @@ pub struct Credential {
 impl Provider {
     /// Asks no server and runs no program.
     pub fn credential(&self, surface: &Surface, env: &Arc<Env>) -> Result<Credential, SetupError> {
+        self.credential_from(surface, env, || Ok(self.stored_key(&KeyStore::load(env)?)))
+    }
+
+    fn credential_from(
+        &self,
+        surface: &Surface,
+        env: &Arc<Env>,
+        stored: impl FnOnce() -> Result<Option<(String, String)>, SetupError>,
+    ) -> Result<Credential, SetupError> {
         if let Some(card) = &self.card {
             return Err(SetupError::NotReady(format!("{} cannot run here. {card}", self.id)));
         }
@@ -32,7 +43,7 @@ impl Provider {
             (None, Some((token, name))) => {
                 return Ok(Credential { auth: Auth::Bearer(token), source: Some(name) });
             }
-            (None, None) if self.takes_key() => self.stored_key(env)?,
+            (None, None) if self.takes_key() => stored()?,
             (key, _) => key,
         };
         if let Some((key, source)) = key {
@@ -124,14 +135,26 @@ impl Provider {
         }
     }
 
-    fn stored_key(&self, env: &Env) -> Result<Option<(String, String)>, SetupError> {
-        let store = KeyStore::load(env)?;
+    /// The key, and where it is kept.
+    fn stored_key(&self, store: &KeyStore) -> Option<(String, String)> {
         let key = store.key(&self.id).or_else(|| store.key(self.shares_key.as_ref()?));
-        Ok(key.map(|key| (key.to_owned(), store.path().display().to_string())))
+        key.map(|key| (key.to_owned(), store.path().display().to_string()))
     }
 
     fn lacks_key(&self) -> SetupError {
         SetupError::NotReady(format!("There is no API key for {}. {}", self.id, self.key_help()))
+    }
+}
+
+impl Providers {
+    /// Those that pass [`Provider::check`], for one reading of the key store.
+    pub fn ready(&self, env: &Arc<Env>) -> Vec<&Provider> {
+        let store = KeyStore::load(env).map_err(SetupError::from);
+        let is_ready = |it: &&Provider| {
+            let stored = || Ok(it.stored_key(store.as_ref().map_err(SetupError::clone)?));
+            it.credential_from(&it.surface(None), env, stored).is_ok() && it.address(env).is_ok()
+        };
+        self.iter().filter(is_ready).collect()
     }
 }
 

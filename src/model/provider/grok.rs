@@ -4,8 +4,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use futures::FutureExt;
 use chrono::{DateTime, Utc};
+use futures::FutureExt;
 use serde_json::{Map, Value};
 
 use super::{Credential, SetupError, find_program, run_program};

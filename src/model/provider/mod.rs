@@ -6,8 +6,9 @@ mod credential;
 mod grok;
 mod program;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 pub use address::Address;
 pub use credential::Credential;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::discover::ProbeError;
 use super::route::{Quirk, Wire};
-use crate::config::{Env, FileError, UserConfig, one_or_more};
+use crate::config::{Env, FileError, UserConfig, built_in_providers, one_or_more};
 use crate::event::text::did_you_mean;
 
 /// The provider that stands for any running local server.
@@ -162,6 +163,11 @@ pub struct Surface<'a> {
 }
 
 impl Provider {
+    fn named((id, provider): (String, Self)) -> Self {
+        let name = if provider.name.is_empty() { id.clone() } else { provider.name };
+        Self { id, name, ..provider }
+    }
+
     /// With no model, the surface that lists the provider's models.
     pub fn surface(&self, model: Option<&str>) -> Surface<'_> {
         let has = |family: &&Family| {
@@ -223,7 +229,7 @@ impl Provider {
     }
 }
 
-pub struct Providers(Vec<Provider>);
+pub struct Providers(Cow<'static, [Provider]>);
 
 impl Providers {
     pub fn load(env: &Env) -> Result<Self, FileError> {
@@ -231,12 +237,17 @@ impl Providers {
     }
 
     pub fn of(config: &UserConfig) -> Result<Self, FileError> {
-        let named = |entry: Result<(String, Provider), FileError>| {
-            let (id, provider) = entry?;
-            let name = if provider.name.is_empty() { id.clone() } else { provider.name };
-            Ok(Provider { id, name, ..provider })
-        };
-        config.providers().into_iter().map(named).collect::<Result<_, _>>().map(Self)
+        static BUILT_IN: LazyLock<Vec<Provider>> =
+            LazyLock::new(|| built_in_providers().into_iter().map(Provider::named).collect());
+        let mut all = Cow::from(&BUILT_IN[..]);
+        for entry in config.providers() {
+            let own = Provider::named(entry?);
+            match all.iter().position(|known| known.id == own.id) {
+                Some(at) => all.to_mut()[at] = own,
+                None => all.to_mut().push(own),
+            }
+        }
+        Ok(Self(all))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Provider> {

@@ -55,7 +55,8 @@ pub fn cache_path(home: &Path) -> PathBuf {
 pub fn to_keep(answer: &[u8]) -> Result<(String, usize), String> {
     let answer: Value = serde_json::from_slice(answer)
         .map_err(|error| format!("the answer is not JSON: {error}"))?;
-    let kept = json!({"format": FORMAT, "fetched": Utc::now().timestamp(), "agents": answer["agents"]});
+    let kept =
+        json!({"format": FORMAT, "fetched": Utc::now().timestamp(), "agents": answer["agents"]});
     match agents(&kept).len() {
         0 => Err("the answer lists no agents".into()),
         count => Ok((kept.to_string(), count)),
