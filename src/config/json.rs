@@ -1,7 +1,5 @@
 //! A JSON file in the user's folder, which a person or the Python edition may have written.
 
-use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
@@ -13,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::{Env, private};
 use crate::spec::SpecError;
-use crate::spec::document::read_text;
+use crate::spec::document::{nests_deeper, read_text};
 
 pub(super) const FORMAT: u64 = 1;
 const DEEPEST: usize = 64;
@@ -95,7 +93,7 @@ impl JsonFile {
     /// Changes the file in place. Its other keys, its comments and its layout stay.
     pub fn edit(&self, change: impl FnOnce(&CstObject)) -> Result<(), FileError> {
         let path = self.path.as_ref().ok_or(FileError::NoHome(self.name))?;
-        let _lock = lock_beside(path).map_err(|error| self.fault(error))?;
+        let _lock = private::lock_beside(path).map_err(|error| self.fault(error))?;
         let text = self.text()?;
         self.parse(&text)?;
         let root = CstRootNode::parse(&text, &syntax()).map_err(|error| self.fault(error))?;
@@ -117,7 +115,7 @@ impl JsonFile {
             ParseErrorKind::NestingDepthExceeded => too_deep(),
             _ => self.fault(error),
         })?;
-        if depth(&value) > DEEPEST {
+        if nests_deeper(&value, DEEPEST) {
             return Err(too_deep());
         }
         let object = match value {
@@ -151,7 +149,7 @@ pub(super) fn put(object: &CstObject, key: &str, value: CstInputValue) {
     }
 }
 
-fn input(value: &Value) -> CstInputValue {
+pub(super) fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),
@@ -171,20 +169,4 @@ fn syntax() -> ParseOptions {
         allow_missing_commas: false,
         ..ParseOptions::default()
     }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(object) => 1 + object.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
-}
-
-/// The file itself is replaced, so a lock on it would not exclude the next writer.
-fn lock_beside(path: &Path) -> io::Result<File> {
-    private::create_dir_all(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
-    let lock = private::options().create(true).append(true).open(path.with_extension("lock"))?;
-    lock.lock()?;
-    Ok(lock)
 }

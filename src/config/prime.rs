@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use jsonc_parser::cst::CstInputValue;
 use serde_json::Value;
 
 use super::FileError;
-use super::json::{JsonFile, put};
+use super::json::{JsonFile, input, put};
 
 /// Sets the provider `name`, and adds or replaces one of its models. All else in the file stays.
 pub fn register(
@@ -29,17 +28,4 @@ pub fn register(
             .for_each(|it| it.remove());
         models.append(input(model));
     })
-}
-
-fn input(value: &Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(value) => CstInputValue::Bool(*value),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().map(|(key, it)| (key.clone(), input(it))).collect())
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Files and folders that only the user can read.
 
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -28,4 +28,12 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.persist(&target)?;
     Ok(())
+}
+
+/// For a file that is [`replace`]d, so that a lock on it would not exclude the next writer.
+pub(super) fn lock_beside(path: &Path) -> io::Result<File> {
+    create_dir_all(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    let lock = options().create(true).append(true).open(path.with_extension("lock"))?;
+    lock.lock()?;
+    Ok(lock)
 }

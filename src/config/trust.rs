@@ -109,10 +109,7 @@ impl TrustStore {
     ) -> Result<T, TrustError> {
         let path = self.path.as_ref().ok_or(TrustError::NoHome)?;
         let locked = || {
-            path.parent().map_or(Ok(()), private::create_dir_all)?;
-            let lock =
-                private::options().create(true).append(true).open(path.with_extension("lock"))?;
-            lock.lock()?;
+            let _lock = private::lock_beside(path)?;
             let mut workspaces = read(path)?;
             let result = change(workspaces.entry(key(workspace)).or_default());
             workspaces.retain(|_, entry| *entry != WorkspaceTrust::default());

@@ -179,7 +179,10 @@ impl Failure {
         let code = error["code"].as_u64().filter(|code| (400..600).contains(code));
         let status = status.or(code.and_then(|code| code.try_into().ok()));
         let cause = match classify(status, &clues) {
-            Cause::Overflow(_) => Cause::Overflow(error["n_ctx"].as_u64().or(window_in(&clues))),
+            Cause::Overflow(_) => {
+                let told = [error["n_ctx"].as_u64(), window_in(&clues)];
+                Cause::Overflow(told.into_iter().flatten().find(|tokens| *tokens > 0))
+            }
             cause => cause,
         };
         let message = one_line(&message, CLUE_BYTES);
@@ -316,6 +319,7 @@ mod tests {
             ("the input length exceeds the context length", None),
             ("request (5030 tokens) exceeds the available context size (4096 tokens)", Some(4096)),
             ("Context size has been exceeded.", None),
+            ("exceeds the available context size (0 tokens)", None),
             ("This model's maximum context length is 8,192 tokens. You sent 9000", Some(8192)),
             ("Input tokens exceed the configured limit of 272000 tokens", Some(272_000)),
             ("prompt is too long: 210000 tokens > 200000 maximum", Some(200_000)),

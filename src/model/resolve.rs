@@ -27,6 +27,11 @@ impl Step {
         let named = |text: Option<&str>| text.filter(|it| !it.trim().is_empty()).map(str::to_owned);
         Self { provider: named(provider), model: named(model), origin }
     }
+
+    fn of(spec: &Spec) -> Self {
+        let policy = &spec.model_policy;
+        Self::new(policy.config.provider.as_deref(), policy.primary.as_deref(), Origin::Spec)
+    }
 }
 
 impl Pins {
@@ -59,9 +64,7 @@ impl Pins {
 
     /// The first provider and the first model that are named.
     pub fn as_typed(&self, spec: &Spec) -> (Option<String>, Option<String>) {
-        let policy = &spec.model_policy;
-        let last =
-            Step::new(policy.config.provider.as_deref(), policy.primary.as_deref(), Origin::Spec);
+        let last = Step::of(spec);
         let steps = || self.0.iter().chain([&last]);
         (steps().find_map(|it| it.provider.clone()), steps().find_map(|it| it.model.clone()))
     }
@@ -142,11 +145,9 @@ pub(super) enum Named {
 }
 
 pub(super) fn named(pins: &Pins, spec: &Spec, providers: &Providers) -> Result<Named, SetupError> {
-    let policy = &spec.model_policy;
     let lone = spec.agent().filter(|_| spec.workflow_mode() == WorkflowMode::Single);
     let agent = Step::new(None, lone.and_then(|agent| agent.model.as_deref()), Origin::Spec);
-    let last =
-        Step::new(policy.config.provider.as_deref(), policy.primary.as_deref(), Origin::Spec);
+    let last = Step::of(spec);
     let steps: Vec<_> = pins.0.iter().chain([&agent, &last]).collect();
     let first_model =
         steps.iter().enumerate().find_map(|(at, step)| Some((at, step.model.as_ref()?)));

@@ -156,16 +156,15 @@ struct Variable {
     value: String,
 }
 
-impl Http {
-    /// `variable` looks up the proxy and certificate settings in the environment.
-    pub fn new<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Self {
+impl Clients {
+    fn new<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Self {
         let first = |names: &[&'static str]| {
             let set = |&name| Some(Variable { name, value: variable(name)?.trim().to_owned() });
             names.iter().find_map(set)
         };
         let exempt = first(&["no_proxy", "NO_PROXY"]).map(|set| set.value).unwrap_or_default();
         let proxy = |names: &[_]| first(names).filter(|_| exempt != "*");
-        Self(Arc::new(Clients {
+        Self {
             http_proxy: proxy(&["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]),
             https_proxy: proxy(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]),
             no_proxy: format!("{NEVER_PROXIED},{exempt}"),
@@ -174,7 +173,14 @@ impl Http {
             follows: false,
             plain: OnceCell::new(),
             secure: OnceCell::new(),
-        }))
+        }
+    }
+}
+
+impl Http {
+    /// `variable` looks up the proxy and certificate settings in the environment.
+    pub fn new<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Self {
+        Self(Arc::new(Clients::new(variable)))
     }
 
     /// Any status is a response. So is a redirect that is not followed.
@@ -202,9 +208,7 @@ impl Http {
     /// For a library that sends its own requests on a [`Self::client`]. That follows redirects,
     /// but never to another origin, since any header may be a credential.
     pub fn for_library<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Self {
-        let mut http = Self::new(variable);
-        Arc::get_mut(&mut http.0).into_iter().for_each(|clients| clients.follows = true);
-        http
+        Self(Arc::new(Clients { follows: true, ..Clients::new(variable) }))
     }
 
     /// Presents a certificate to any server that asks, so the caller keeps it to one origin.
@@ -214,11 +218,7 @@ impl Http {
     ) -> Result<Self, NetError> {
         let unfit = "the client certificate and its private key must both be PEM, not encrypted";
         let identity = Identity::from_pem(pem).map_err(|_| NetError::Invalid(unfit.into()))?;
-        let mut http = Self::new(variable);
-        if let Some(clients) = Arc::get_mut(&mut http.0) {
-            clients.identity = Some(identity);
-        }
-        Ok(http)
+        Ok(Self(Arc::new(Clients { identity: Some(identity), ..Clients::new(variable) })))
     }
 
     fn proxy(&self, url: &Url) -> Option<&Variable> {

@@ -85,7 +85,7 @@ impl Policy {
     /// The setting that only the sandbox can enforce.
     pub(super) fn sandbox_needed_by(&self) -> Option<String> {
         let mode = self.spec.execution_policy.sandbox;
-        let required = matches!(mode, SandboxMode::Container | SandboxMode::Remote);
+        let required = self.requires_sandbox();
         let offline = self.spec.blocks(Category::Network);
         (self.spec.denial(Ability::Write))
             .or_else(|| required.then(|| format!("execution_policy.sandbox: {mode}")))

@@ -127,12 +127,12 @@ fn check_patterns(spec: &Spec, written: &Node) -> Result<(), SpecError> {
         ("execution_policy.config.allow_patterns", &config.allow_patterns),
         ("execution_policy.config.deny_patterns", &config.deny_patterns),
     ] {
-        for pattern in patterns {
+        for (at, pattern) in patterns.iter().enumerate() {
             if let Err(error) = regex::Regex::new(split_pattern(pattern).1) {
                 let (error, shown) = (error.to_string(), one_line(pattern, 80));
                 let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                let cause = format!("{key}: `{shown}` is no regular expression: {why}");
-                return Err(written.get(key).unwrap_or(written).place.fault(cause));
+                let cause = format!("`{shown}` is no regular expression: {why}");
+                return Err(fault_at(written, key, Some(at), &cause));
             }
         }
     }

@@ -27,6 +27,10 @@ impl UnknownKey {
         let hint = did_you_mean(&self.name, self.known.iter().copied());
         format!("unknown key `{}`.{hint}", dotted(&self.section, &self.name))
     }
+
+    pub fn warning(&self) -> String {
+        format!("{}: {}", self.place, self.describe())
+    }
 }
 
 pub(super) fn decode<T: DeserializeOwned>(node: &Node) -> Result<(T, Vec<UnknownKey>), SpecError> {

@@ -7,8 +7,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::decode::decode;
+use super::decode::{UnknownKey, decode};
 use super::error::{Source, SpecError};
 use super::node::{Kind, Node};
 
@@ -46,8 +47,7 @@ impl Document {
 
     pub fn decode<T: DeserializeOwned>(&self) -> Result<(T, Vec<String>), SpecError> {
         let (value, unknown) = decode(&self.0)?;
-        let warnings = unknown.iter().map(|key| format!("{}: {}", key.place, key.describe()));
-        Ok((value, warnings.collect()))
+        Ok((value, unknown.iter().map(UnknownKey::warning).collect()))
     }
 
     pub fn decode_at<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, SpecError> {
@@ -94,4 +94,12 @@ pub fn read_head(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+pub fn nests_deeper(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|it| nests_deeper(it, levels - 1)),
+        Value::Object(map) => levels == 0 || map.values().any(|it| nests_deeper(it, levels - 1)),
+        _ => false,
+    }
 }

@@ -98,7 +98,7 @@ impl Loaded {
         let mut loader = Loader { home, lineage: Vec::new(), warnings: Vec::new() };
         let written = loader.merged(node)?;
         let (spec, unknown) = typed(&written)?;
-        let unknown = unknown.iter().map(|key| format!("{}: {}", key.place, key.describe()));
+        let unknown = unknown.iter().map(UnknownKey::warning);
         let warnings = loader.warnings.into_iter().chain(unknown).take(MAX_WARNINGS).collect();
         let (reference, lineage) = (origin.source.to_string(), loader.lineage);
         Ok(Self {
@@ -203,18 +203,11 @@ impl Loader<'_> {
             }
             node = node.get("harness").cloned().unwrap_or(node);
         }
+        let refuse = |cause: &str| Err(node.place.fault(cause));
         match node.kind {
             Kind::Map(_) => {}
-            Kind::Null => {
-                return Err(node
-                    .place
-                    .fault("the spec is empty; start it with `inherits: coding`"));
-            }
-            _ => {
-                return Err(node
-                    .place
-                    .fault("a spec is `key: value` lines, such as `inherits: coding`"));
-            }
+            Kind::Null => return refuse("the spec is empty; start it with `inherits: coding`"),
+            _ => return refuse("a spec is `key: value` lines, such as `inherits: coding`"),
         }
         for (section, alias, name) in ALIASES {
             node.rename(section, alias, name);

@@ -154,7 +154,7 @@ fn entries_of(path: &Path) -> Result<Vec<(String, Node)>, SpecError> {
 
 fn read_server(node: &Node, warnings: &mut Vec<String>) -> Result<McpServer, SpecError> {
     let (server, unknown) = decode::<McpServer>(node)?;
-    warnings.extend(unknown.iter().map(|key| format!("{}: {}", key.place, key.describe())));
+    warnings.extend(unknown.iter().map(UnknownKey::warning));
     match server.is_enabled() && server.command.is_none() && server.url.is_none() {
         true => Err(node.place.fault("a server needs a `command` or a `url`")),
         false => Ok(server),

@@ -52,19 +52,15 @@ impl List {
 impl Spec {
     /// Why this spec must not run: going on without a part of it would do what it forbids.
     pub fn refusal(&self) -> Option<String> {
-        let guard = (self
-            .hooks
-            .rules
-            .iter()
-            .filter_map(|hook| hook.point.filter(|_| hook.command.is_none())))
-        .find(|point| self.hooks.enabled && point.can_deny());
+        let unrun = self.hooks.rules.iter().filter(|hook| hook.command.is_none());
+        let guard = unrun.filter_map(|it| it.point).find(|it| self.hooks.enabled && it.can_deny());
         let reason = if !self.is_native() && self.backend().is_none() {
             let backend = one_line(&self.runtime.backend, 80);
             format!("runtime.backend is `{backend}`, which `superqode runtime list` does not have")
         } else if self.backend().is_some() && self.workflow_mode() != WorkflowMode::Single {
             "an external harness runs its own agents, so it cannot follow `workflow`".to_owned()
         } else if self.backend().is_some_and(|backend| !backend.is_bridged())
-            && self.active_hooks().any(|hook| hook.point == Some(HookPoint::BeforeLlmCall))
+            && self.has_hook_at(HookPoint::BeforeLlmCall)
         {
             "an external harness makes its own model requests, so no hook sees `before_llm_call`"
                 .to_owned()

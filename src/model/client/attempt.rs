@@ -14,10 +14,14 @@ use crate::model::error::{Cause, Failure};
 use crate::model::wire::{self, Decoded, Delta, Reader, Settings};
 use crate::model::{Route, Wire, repair};
 use crate::net::{self, NetError};
+use crate::spec::ModelSettings;
 
 const ERROR_BYTES: usize = 64 << 10;
 /// For what can only add detail: the token counts after a stop reason, or an error's body.
 const GRACE: Duration = Duration::from_secs(10);
+/// Keep-alives show that a server is there, as it is while it reads a long prompt or hides its
+/// reasoning, so they stretch the limit on silence, but only this many times.
+const STRETCH: u32 = 3;
 /// The most stream that is joined into one delta, so that a fast one is still shown as it comes.
 const JOINED_BYTES: usize = 64 << 10;
 /// A shorter key, such as `none`, would mask ordinary words.
@@ -66,15 +70,14 @@ impl Attempt<'_> {
 
     async fn exchange(&self, key: &str, reader: &mut Reader<'_>) -> Result<Decoded, Failure> {
         let first_byte = self.client.options.first_byte_timeout;
-        let began = Instant::now();
         let sent = timeout(first_byte, self.client.http.send(self.authorised(key)?)).await;
         let mut response = sent.map_err(|_| silent("no answer came in", first_byte))??;
         if !response.status().is_success() {
             return Err(refusal(response).await);
         }
-        let mut shown = false;
+        let (mut shown, mut progress, mut advanced) = (false, 0, Instant::now());
         while !reader.has_ended() {
-            let chunk = match self.next_chunk(&mut response, reader, began).await {
+            let chunk = match self.next_chunk(&mut response, reader, advanced).await {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) => return reader.finish(),
                 Err(_) if reader.has_stopped() => return reader.finish(),
@@ -89,26 +92,35 @@ impl Attempt<'_> {
             if !open {
                 return reader.finish();
             }
+            if progress != reader.progress() {
+                (progress, advanced) = (reader.progress(), Instant::now());
+            }
         }
         // A connection is used again only if its response was read to the end.
         tokio::spawn(timeout(GRACE, net::read_body(response, ERROR_BYTES)));
         reader.finish()
     }
 
+    /// `advanced` is when the reply last got further.
     async fn next_chunk(
         &self,
         response: &mut Response,
         reader: &Reader<'_>,
-        began: Instant,
+        advanced: Instant,
     ) -> Result<Option<Bytes>, Failure> {
-        let options = &self.client.options;
-        let (limit, spent, complaint) = match reader.has_started() {
-            _ if reader.has_stopped() => (GRACE.min(options.idle_timeout), Duration::ZERO, ""),
-            true => (options.idle_timeout, Duration::ZERO, "the stream was silent for"),
-            false => (options.first_byte_timeout, began.elapsed(), "no answer came in"),
+        let ModelSettings { first_byte_timeout, idle_timeout, .. } = self.client.options;
+        let silence = match reader.progress() {
+            0 => (first_byte_timeout, "no answer came in"),
+            _ => (idle_timeout, "the stream was silent for"),
         };
-        let chunk = timeout(limit.saturating_sub(spent), response.chunk()).await;
-        let chunk = chunk.map_err(|_| silent(complaint, limit))?;
+        let standstill = match reader.has_stopped() {
+            true => GRACE,
+            false => first_byte_timeout.max(idle_timeout) * STRETCH,
+        };
+        let wait = standstill.saturating_sub(advanced.elapsed()).min(silence.0);
+        let (limit, complaint) =
+            if wait == silence.0 { silence } else { (standstill, "only keep-alives came for") };
+        let chunk = timeout(wait, response.chunk()).await.map_err(|_| silent(complaint, limit))?;
         Ok(chunk.map_err(|error| NetError::reading(response, &error))?)
     }
 

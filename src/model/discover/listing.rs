@@ -6,6 +6,7 @@ use super::{Endpoint, ProbeError, Served, State, Survey};
 use crate::model::catalog::ModelInfo;
 use crate::model::provider::Engine;
 use crate::model::route::{Prices, Wire};
+use crate::model::wire::with_version;
 use crate::net::Request;
 
 /// Where servers put the size of the context, the loaded size before the trained one.
@@ -56,10 +57,7 @@ impl Endpoint {
         if let Some(name) = page_size {
             url.query_pairs_mut().append_pair(name, "1000");
         }
-        match self.wire {
-            Wire::Anthropic => Ok(Request::get(url).header("anthropic-version", "2023-06-01")?),
-            _ => Ok(Request::get(url)),
-        }
+        Ok(with_version(Request::get(url), self.wire)?)
     }
 
     fn owner(&self, entry: &Value) -> Option<Engine> {

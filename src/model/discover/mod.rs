@@ -42,7 +42,7 @@ pub enum State {
 
 impl Served {
     /// Whether it may be taken when nobody named a model.
-    pub fn is_candidate(&self) -> bool {
+    fn is_candidate(&self) -> bool {
         self.state != State::Remote && self.info.tools != Some(false)
     }
 

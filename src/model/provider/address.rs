@@ -3,10 +3,11 @@
 use std::fmt;
 use std::net::Ipv6Addr;
 
-use url::{Host, Url};
+use url::Url;
 
 use super::{Kind, Provider, SetupError};
 use crate::config::Env;
+use crate::net::is_loopback;
 
 /// What people paste after a base URL.
 const ENDPOINTS: [&str; 4] = ["/chat/completions", "/responses", "/messages", "/api/chat"];
@@ -39,11 +40,7 @@ impl Address {
     }
 
     pub fn is_this_machine(&self) -> bool {
-        match self.root.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            _ => self.host() == "localhost",
-        }
+        is_loopback(&self.root)
     }
 }
 

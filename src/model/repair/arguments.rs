@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::spec::document::nests_deeper;
+
 /// What models that were trained with other agents call our arguments.
 const ALIASES: &[(&str, &[&str])] = &[
     ("path", &["file_path", "filePath", "filepath", "filename"]),
@@ -12,14 +14,6 @@ const ALIASES: &[(&str, &[&str])] = &[
 
 /// JSON is read to a depth of 128, and a log puts its own levels around what a model sent.
 const DEEPEST: usize = 64;
-
-pub fn nests_deeper(value: &Value, levels: usize) -> bool {
-    match value {
-        Value::Array(items) => levels == 0 || items.iter().any(|it| nests_deeper(it, levels - 1)),
-        Value::Object(map) => levels == 0 || map.values().any(|it| nests_deeper(it, levels - 1)),
-        _ => false,
-    }
-}
 
 /// The error is for the model.
 pub fn parse(text: &str, schema: &Value) -> Result<Map<String, Value>, String> {

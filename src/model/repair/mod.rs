@@ -9,7 +9,6 @@ mod sieve;
 mod tests;
 mod think;
 
-pub use arguments::nests_deeper;
 use serde_json::{Map, Value};
 pub use sieve::Sieve;
 pub use think::{ThinkTags, split_unopened_think};

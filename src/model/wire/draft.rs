@@ -43,6 +43,8 @@ pub struct Draft<'a> {
     pieces: Vec<Piece>,
     think_tags: ThinkTags,
     sieve: Sieve,
+    /// Bytes of text and reasoning, also those that are held back.
+    received: usize,
     pub calls: Vec<RawCall>,
     pub deltas: Vec<Delta>,
     pub finish: Option<Finish>,
@@ -60,6 +62,7 @@ impl<'a> Draft<'a> {
             pieces: Vec::new(),
             think_tags: ThinkTags::default(),
             sieve: if tools.is_empty() { Sieve::Off } else { Sieve::default() },
+            received: 0,
             calls: Vec::new(),
             deltas: Vec::new(),
             finish: None,
@@ -69,7 +72,14 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Changes when the reply gets further, and is 0 until it has begun.
+    pub fn progress(&self) -> usize {
+        let arguments = self.calls.last().map_or(0, |call| call.arguments.len());
+        self.received + self.pieces.len() + arguments + usize::from(self.finish.is_some())
+    }
+
     pub fn text(&mut self, more: &str) {
+        self.received += more.len();
         let (thought, said) = self.think_tags.push(more);
         self.sort(&thought, &said);
     }
@@ -98,6 +108,7 @@ impl<'a> Draft<'a> {
         if more.is_empty() {
             return;
         }
+        self.received += more.len();
         match self.pieces.last_mut() {
             Some(Piece::Reasoning { text, echo: None }) => text.push_str(more),
             _ => self.pieces.push(Piece::Reasoning { text: more.to_owned(), echo: None }),

@@ -15,6 +15,8 @@ use crate::spec::Reasoning;
 
 /// Stands in for the signature of a call that another model made.
 const UNSIGNED: &str = "skip_thought_signature_validator";
+/// The models that have a level above `HIGH`. The others refuse it.
+const WITH_XHIGH: [&str; 2] = ["gemini-4-neon", "gemini-4-hydrogen"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -104,7 +106,7 @@ pub fn frame(route: &Route, settings: &Settings, transcript: &Transcript<'_>) ->
         generation_config: super::present([
             ("maxOutputTokens", json!(settings.output_limit)),
             ("temperature", json!(settings.temperature)),
-            ("thinkingConfig", thinking(settings)),
+            ("thinkingConfig", thinking(&route.model, settings)),
         ]),
         system_instruction: (transcript.system())
             .map(|text| Content { role: "user", parts: vec![Data::Text(text).into()] }),
@@ -118,13 +120,16 @@ pub fn frame(route: &Route, settings: &Settings, transcript: &Transcript<'_>) ->
     Ok((url, super::json(&body)?))
 }
 
-fn thinking(settings: &Settings) -> Value {
+fn thinking(model: &str, settings: &Settings) -> Value {
     match settings.effort {
         None if settings.reasons == Some(true) => json!({"includeThoughts": true}),
         None => Value::Null,
         Some(Reasoning::Off) => json!({"thinkingBudget": 0}),
         Some(effort) if settings.has(Quirk::ThinkingBudget) => {
             json!({"includeThoughts": true, "thinkingBudget": super::thinking_budget(effort)})
+        }
+        Some(Reasoning::Max) if WITH_XHIGH.iter().any(|name| model.contains(name)) => {
+            json!({"includeThoughts": true, "thinkingLevel": "XHIGH"})
         }
         Some(effort) => {
             let level = effort.min(Reasoning::High).name().to_uppercase();

@@ -39,10 +39,16 @@ pub(super) fn encode(
     request: &Request<'_>,
 ) -> Result<net::Request, Failure> {
     let (url, body) = body(route, settings, request)?;
-    let post = net::Request::post_json(url, body);
-    match settings.wire {
-        Wire::Anthropic => Ok(post.header("anthropic-version", anthropic::VERSION)?),
-        _ => Ok(post),
+    Ok(with_version(net::Request::post_json(url, body), settings.wire)?)
+}
+
+pub(super) fn with_version(
+    request: net::Request,
+    wire: Wire,
+) -> Result<net::Request, net::NetError> {
+    match wire {
+        Wire::Anthropic => request.header("anthropic-version", anthropic::VERSION),
+        _ => Ok(request),
     }
 }
 

@@ -8,9 +8,10 @@ use super::draft::{Decoded, Delta, Draft};
 use super::{anthropic, chat, gemini, ollama, responses};
 use crate::event::ToolDef;
 use crate::model::error::{Cause, Failure};
-use crate::model::{Finish, Wire, repair};
+use crate::model::{Finish, Wire};
 use crate::net::{Events, Frame, Lines};
 use crate::spec::ToolCallFormat;
+use crate::spec::document::nests_deeper;
 
 /// Several times the longest answer that a model writes, with its framing.
 const STREAM_BYTES: usize = 256 << 20;
@@ -40,7 +41,6 @@ pub struct Reader<'a> {
     decoder: Box<dyn Decoder>,
     draft: Draft<'a>,
     bytes: usize,
-    started: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -56,7 +56,7 @@ impl<'a> Reader<'a> {
             Wire::Ollama => Framing::Lines(Lines::default()),
             _ => Framing::Events(Events::default()),
         };
-        Self { framing, decoder, draft: Draft::new(tools, format), bytes: 0, started: false }
+        Self { framing, decoder, draft: Draft::new(tools, format), bytes: 0 }
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Result<(), Failure> {
@@ -93,7 +93,6 @@ impl<'a> Reader<'a> {
 
     fn event(&mut self, data: &str) -> Result<(), Failure> {
         if let Some(text) = self.decoder.mere_text(data) {
-            self.started = true;
             self.draft.text(&text);
             return Ok(());
         }
@@ -101,14 +100,11 @@ impl<'a> Reader<'a> {
             Ok(event) if is_error(&event["error"]) || event["object"] == "error" => {
                 Err(Failure::from_json(None, &event))
             }
-            Ok(event) if repair::nests_deeper(&event, DEEPEST) => {
+            Ok(event) if nests_deeper(&event, DEEPEST) => {
                 let message = format!("an event nests deeper than the limit of {DEEPEST}");
                 Err(Failure::new(Cause::Stream, message))
             }
-            Ok(event) => {
-                self.started = true;
-                self.decoder.event(&event, &mut self.draft)
-            }
+            Ok(event) => self.decoder.event(&event, &mut self.draft),
             Err(_) if data.is_empty() => Ok(()),
             // Past the stop reason, only the token counts can be lost.
             Err(_) if data == "[DONE]" || self.draft.finish.is_some() => {
@@ -132,9 +128,9 @@ impl<'a> Reader<'a> {
         !self.draft.deltas.is_empty()
     }
 
-    /// Whether an event has come. Headers and comments do not show that a model is at work.
-    pub fn has_started(&self) -> bool {
-        self.started
+    /// Comments, pings and empty deltas leave it as it is: they do not show a model at work.
+    pub fn progress(&self) -> usize {
+        self.draft.progress()
     }
 
     /// Whether the stop reason has come.

@@ -4,13 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use crate::model::discover::USUAL_WINDOW;
 use crate::model::{Quirk, Route, Wire};
 use crate::spec::{ModelSettings, Reasoning, ToolCallFormat};
 
 /// A higher limit only takes room from the prompt, and counts against rate limits.
 const OUTPUT_TOKENS: u64 = 32_000;
-/// Ollama's own default drops most of a coding prompt.
-const OLLAMA_WINDOW: u64 = 32_768;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
@@ -29,7 +28,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(route: &Route, options: &ModelSettings) -> Self {
-        let window = route.window.or((route.wire == Wire::Ollama).then_some(OLLAMA_WINDOW));
+        let window = route.window.or((route.wire == Wire::Ollama).then_some(USUAL_WINDOW));
         let max_output = route.max_output.or((route.wire == Wire::Anthropic).then_some(u64::MAX));
         let ceiling = window.map_or(OUTPUT_TOKENS, |window| OUTPUT_TOKENS.min(window / 4));
         let takes_effort = route.reasons != Some(false) && !route.quirks.contains(&Quirk::NoEffort);

@@ -34,6 +34,7 @@ pub struct Reply {
     headers: Vec<(String, String)>,
     chunks: Vec<Vec<u8>>,
     latch: Option<Latch>,
+    pulse: Option<&'static str>,
     pub(super) end: End,
 }
 
@@ -49,6 +50,7 @@ impl Reply {
             headers: vec![("content-type".into(), content_type.into())],
             chunks: chunks.into_iter().map(Into::into).collect(),
             latch: None,
+            pulse: None,
             end: End::Finish,
         }
     }
@@ -119,6 +121,11 @@ impl Reply {
         Self { end: End::Stall, ..self }
     }
 
+    /// After the chunks, sends this ten times a second until the client hangs up.
+    pub fn keep_alive(self, pulse: &'static str) -> Self {
+        Self { pulse: Some(pulse), ..self }
+    }
+
     /// After the chunks, drops the connection.
     pub fn cut(self) -> Self {
         Self { end: End::Cut, ..self }
@@ -139,6 +146,10 @@ impl Reply {
         out.write_all(head.as_bytes())?;
         for chunk in self.chunks.iter().filter(|chunk| !chunk.is_empty()) {
             out.write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat())?;
+        }
+        while let Some(pulse) = self.pulse {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            write!(out, "{:x}\r\n{pulse}\r\n", pulse.len())?;
         }
         match self.end {
             End::Finish => out.write_all(b"0\r\n\r\n"),

@@ -196,6 +196,12 @@ fn effort_and_temperature_take_each_wires_form() {
         (Anthropic.model(), "off", "/thinking", json!({"type": "disabled"})),
         ("anthropic/claude-haiku-4-5", "medium", "/thinking/budget_tokens", json!(8192)),
         (Gemini.model(), "max", gemini, json!({"includeThoughts": true, "thinkingLevel": "HIGH"})),
+        (
+            "google/gemini-4-neon",
+            "max",
+            "/generationConfig/thinkingConfig/thinkingLevel",
+            json!("XHIGH"),
+        ),
         (Gemini.model(), "off", gemini, json!({"thinkingBudget": 0})),
         (
             "google/gemini-2.5-pro",

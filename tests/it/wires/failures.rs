@@ -193,6 +193,17 @@ fn silence_is_retried_once_and_has_one_limit_before_the_answer_and_another_insid
 }
 
 #[test]
+fn keep_alives_stretch_the_limit_on_silence_but_not_for_ever() {
+    let world =
+        World::with_spec("model_policy: {config: {first_byte_timeout: 1, idle_timeout: 1}}");
+    let pulse = ": wait\n\nevent: ping\ndata: {}\n\ndata: {\"choices\": [{\"delta\": {}}]}\n\n";
+    world.model.script([Reply::partial("A").keep_alive(pulse), Reply::text("Whole.")]);
+    let said = world.session().prompt("Hi").text();
+    assert_has(&said, "only keep-alives came for 3 s");
+    assert!(said.ends_with("Whole."));
+}
+
+#[test]
 fn a_server_that_is_loading_outlasts_the_limit_on_silence_inside_a_stream() {
     let (world, loaded) =
         (World::with_spec("model_policy: {config: {idle_timeout: 1}}"), Latch::default());
