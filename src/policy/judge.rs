@@ -124,15 +124,22 @@ impl Policy {
     ) -> Verdict {
         let judge = || {
             self.unless_blocked(Category::Tools, "no tool may be called")?;
-            // A rule may spell the name as the server does, or as the model sees it.
-            let spelt = format!("mcp_{server}_{tool}");
-            let (mut concerns, mut allowed) = (Vec::new(), false);
-            for tool in [call.tool, &spelt] {
-                let subject = Subject { tool, arguments: call.arguments, main: &[] };
-                concerns.extend(obey(self.rules.restriction(&subject, &[]))?);
-                allowed |= self.rules.allowing(&subject, "").next().is_some();
-            }
-            let allowed = allowed && self.heeds_allow_rules();
+            // A rule may spell the name as the model sees it, or as the server or Claude Code does.
+            let (spelt, claudes) =
+                (format!("mcp_{server}_{tool}"), format!("mcp__{server}__{tool}"));
+            let safe = claudes.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            // This could also be a tool of another server, so it only restricts.
+            let whole = format!("mcp_{server}");
+            let subjects = [call.tool, &spelt, &claudes, &safe, &whole].map(|tool| Subject {
+                tool,
+                arguments: call.arguments,
+                main: &[],
+            });
+            let met = subjects.iter().filter_map(|subject| self.rules.restriction(subject, &[]));
+            let mut concerns = obey(met.max_by_key(|rule| rule.action))?;
+            let allows =
+                |it: &Subject| it.tool != whole && self.rules.allowing(it, "").next().is_some();
+            let allowed = self.heeds_allow_rules() && subjects.iter().any(allows);
             if !reads_only && !allowed && self.profile != Profile::Yolo {
                 let reason = "This MCP tool may change things, and it runs outside the sandbox.";
                 let grant = Some(Grant::Mcp(format!("{server}/{tool}")));

@@ -37,7 +37,7 @@ impl Rules {
                 rule.action, rule.pattern
             ),
             pattern: rule.pattern.clone(),
-            tool: glob(&rule.tool.to_lowercase()),
+            tool: tool_glob(&rule.tool),
             argument: rule.argument.clone().filter(|name| !name.is_empty()),
             value: glob(&rule.pattern),
         });
@@ -133,10 +133,17 @@ fn expression(action: RuleAction, written: &str) -> Rule {
         action,
         key: format!("execution_policy.config.{action}_patterns (`{written}`)"),
         pattern: pattern.to_owned(),
-        tool: glob(&tool.unwrap_or("*").to_lowercase()),
+        tool: tool_glob(tool.unwrap_or("*")),
         argument: None,
         value: Regex::new(&format!("{start}(?:{pattern})")).ok(),
     }
+}
+
+/// `mcp__SERVER` stands for all of that server's tools, as it does in Claude Code.
+fn tool_glob(written: &str) -> Option<Regex> {
+    let tool = written.trim().to_lowercase();
+    let is_server = tool.strip_prefix("mcp__").is_some_and(|name| !name.contains("__"));
+    glob(&if is_server { tool + "__*" } else { tool })
 }
 
 /// As `fnmatch` reads it: `*` crosses everything, and braces and backslashes are text.

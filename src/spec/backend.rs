@@ -131,7 +131,7 @@ pub fn external(
     config: serde_json::Value,
 ) -> Result<Loaded, SpecError> {
     let spec = serde_json::json!({"name": name, "runtime": {"backend": backend, "config": config}});
-    let node = Node::parse(&spec.to_string(), &Source::Template(backend.name()))?;
+    let node = Node::parse(&spec.to_string(), &Source::Runtime(backend.name()))?;
     let mut loaded = Loaded::from_node(node, Chooser::User, None)?;
     loaded.reference = name.to_owned();
     Ok(loaded)
@@ -164,6 +164,6 @@ impl Loaded {
         }
         self.users_runtime = Some(runtime);
         self.reference += &format!("@{runtime}");
-        self.overlaid(Node::parse(&change, &Source::Template(runtime))?)
+        self.overlaid(Node::parse(&change, &Source::Runtime(runtime))?)
     }
 }

@@ -2,13 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use super::mcp::NO_PATTERNS;
 use super::node::{Kind, Node};
-use super::{Hook, Spec, SpecError, split_pattern};
+use super::{Hook, McpServer, Spec, SpecError, split_pattern};
 use crate::event::text::{did_you_mean, one_line};
 
 pub(super) fn check(spec: &Spec, written: &Node) -> Result<(), SpecError> {
     check_items(spec, written)?;
     check_ids(spec, written)?;
+    check_values(spec, written)?;
+    check_patterns(spec, written)?;
+    check_rules(spec, written)
+}
+
+fn check_values(spec: &Spec, written: &Node) -> Result<(), SpecError> {
     let (policy, model) = (&spec.execution_policy, &spec.model_policy);
     let steps = &spec.checks.custom_steps;
     let (team, budget) = (spec.team(), &spec.budget);
@@ -55,11 +62,16 @@ pub(super) fn check(spec: &Spec, written: &Node) -> Result<(), SpecError> {
             "runtime.config.url",
             "must not hold a user or a password; `superqode connect` stores credentials",
         ),
+        (
+            spec.mcp_servers().values().any(McpServer::disables_by_pattern),
+            "runtime.config.mcp_servers",
+            NO_PATTERNS,
+        ),
         (blank(&spec.context.session_storage), "context.session_storage", "must name a folder"),
     ];
     match faults.into_iter().find(|(found, ..)| *found) {
         Some((_, key, cause)) => Err(fault_at(written, key, None, cause)),
-        None => check_patterns(spec, written).and_then(|()| check_rules(spec, written)),
+        None => Ok(()),
     }
 }
 

@@ -8,13 +8,15 @@ use std::sync::Arc;
 pub enum Source {
     File(Arc<Path>),
     Template(&'static str),
+    /// What we write for a harness that is only named, such as `acp:opencode`.
+    Runtime(&'static str),
 }
 
 impl Source {
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::File(path) => Some(path),
-            Self::Template(_) => None,
+            Self::Template(_) | Self::Runtime(_) => None,
         }
     }
 
@@ -28,6 +30,7 @@ impl fmt::Display for Source {
         match self {
             Self::File(path) => path.display().fmt(f),
             Self::Template(name) => write!(f, "template:{name}"),
+            Self::Runtime(name) => write!(f, "the {name} runtime"),
         }
     }
 }
@@ -48,7 +51,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.source {
             Source::File(_) => write!(f, "{}:{}", self.source, self.line),
-            Source::Template(_) => self.source.fmt(f),
+            Source::Template(_) | Source::Runtime(_) => self.source.fmt(f),
         }
     }
 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use super::decode::{boolean, decode};
+use super::decode::{UnknownKey, boolean, decode};
 use super::load::{MAX_WARNINGS, parse_file};
 use super::node::{Kind, Node};
 use super::word::{section, words};
 use super::{Spec, SpecError};
+
+pub(super) const NO_PATTERNS: &str = "`disabled_tools` takes whole names, not patterns";
 
 section! {
     McpServer {
@@ -40,8 +42,14 @@ section! {
         #[serde(rename = "autoConnect", alias = "auto_connect")]
         #[schemars(extend("x-aliases" = ["auto_connect"]))]
         auto_connect: bool = true,
-        /// The server's tools to offer, by its own names. Empty: all.
+        /// The server's tools to offer, by its own names. Empty, or `*`: all.
+        #[serde(alias = "includeTools", alias = "enabled_tools")]
+        #[schemars(extend("x-aliases" = ["includeTools", "enabled_tools"]))]
         tools: Vec<String>,
+        /// Tools that are neither offered nor called, each by its whole name.
+        #[serde(alias = "disabledTools", alias = "excludeTools")]
+        #[schemars(extend("x-aliases" = ["disabledTools", "excludeTools"]))]
+        disabled_tools: Vec<String>,
         /// A label for the reader.
         name: String,
         /// A label for the reader.
@@ -57,6 +65,28 @@ section! {
 impl McpServer {
     pub fn is_enabled(&self) -> bool {
         self.enabled && !self.disabled && self.auto_connect
+    }
+
+    pub fn transport(&self) -> McpTransport {
+        let implied = if self.url.is_some() { McpTransport::Http } else { McpTransport::Stdio };
+        self.transport.unwrap_or(implied)
+    }
+
+    /// `tools`, unless it stands for all of them.
+    pub fn only_tools(&self) -> Option<&[String]> {
+        let is_all = self.tools.is_empty() || self.tools.iter().any(|name| name == "*");
+        (!is_all).then_some(&self.tools)
+    }
+
+    /// Whether its lists let this tool through.
+    pub fn keeps(&self, tool: &str) -> bool {
+        let names = |list: &[String]| list.iter().any(|name| name == tool);
+        self.only_tools().is_none_or(names) && !names(&self.disabled_tools)
+    }
+
+    /// A pattern would turn no tool off, and nothing would show it.
+    pub(super) fn disables_by_pattern(&self) -> bool {
+        self.disabled_tools.iter().any(|name| name.contains(['*', '?', '[']))
     }
 }
 
@@ -155,6 +185,9 @@ fn entries_of(path: &Path) -> Result<Vec<(String, Node)>, SpecError> {
 fn read_server(node: &Node, warnings: &mut Vec<String>) -> Result<McpServer, SpecError> {
     let (server, unknown) = decode::<McpServer>(node)?;
     warnings.extend(unknown.iter().map(UnknownKey::warning));
+    if server.is_enabled() && server.disables_by_pattern() {
+        return Err(node.place.fault(NO_PATTERNS));
+    }
     match server.is_enabled() && server.command.is_none() && server.url.is_none() {
         true => Err(node.place.fault("a server needs a `command` or a `url`")),
         false => Ok(server),

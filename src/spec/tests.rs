@@ -207,7 +207,7 @@ fn model_settings_are_layered() {
 #[test]
 fn an_agents_list_of_tools_limits_built_in_and_mcp_tools() {
     let spec = coding(
-        "agents: [{id: a, tools: [read, patch, repo_search, gerp, mcp_docs_find, wiki]}]\n\
+        "agents: [{id: a, tools: [read, patch, repo_search, gerp, mcp_docs_find, wiki, mcp__db__get, mcp__git]}]\n\
          runtime: {config: {mcp_servers: {own: {command: x}}}}",
     );
     assert_eq!(spec.tools(), ["read_file", "edit_file", "grep"]);
@@ -216,6 +216,9 @@ fn an_agents_list_of_tools_limits_built_in_and_mcp_tools() {
         ("docs", "find", true),
         ("docs", "drop", false),
         ("wiki", "x", true),
+        ("db", "get", true),
+        ("db", "put", false),
+        ("git", "x", true),
         ("own", "x", true),
         ("other", "x", false),
     ] {

@@ -191,8 +191,12 @@ impl Spec {
     /// The tools of a server that the agent lists. `None` stands for the whole server.
     fn listed_of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = Option<&'a str>> {
         self.listed_tools().unwrap_or_default().iter().filter_map(move |name| {
-            let tool = || name.strip_prefix("mcp_")?.strip_prefix(server)?.strip_prefix('_');
-            if name == server { Some(None) } else { tool().map(Some) }
+            let after = |prefix: &str| name.strip_prefix(prefix)?.strip_prefix(server);
+            if name == server || after("mcp__") == Some("") {
+                return Some(None);
+            }
+            let tool = after("mcp__").and_then(|rest| rest.strip_prefix("__"));
+            tool.or_else(|| after("mcp_")?.strip_prefix('_')).map(Some)
         })
     }
 

@@ -72,7 +72,9 @@ pub fn current(args: &Here, workspace: &Path, env: &Env) -> Result<(), Failure> 
 pub fn choose(reference: &str, workspace: &Path, env: &Env) -> Result<(), Failure> {
     let loaded = load(reference, workspace, env)?;
     let reference = match &loaded.origin.source {
-        Source::Template(_) => loaded.reference.trim_start_matches("template:").to_owned(),
+        Source::Template(_) | Source::Runtime(_) => {
+            loaded.reference.trim_start_matches("template:").to_owned()
+        }
         Source::File(path) => {
             let runtime = loaded.users_runtime.map(|runtime| format!("@{runtime}"));
             portable_path(path, workspace, env) + &runtime.unwrap_or_default()

@@ -26,9 +26,10 @@ impl Terms {
         no_sandbox: Option<&str>,
     ) -> Result<Self, String> {
         let refuse = |key: &str, why: &str| {
+            let (harness, peer, remedy) = (&spec.name, &facts.name, remedy(key));
             format!(
-                "The harness `{}` cannot run: {} cannot keep `{key}`, since {why}. Remove that limit, or choose another harness.",
-                spec.name, facts.name
+                "The harness `{harness}` cannot run: {peer} cannot keep `{key}`, since {why}. \
+                 {remedy}, or choose another harness."
             )
         };
         if facts.control == Control::Enforced {
@@ -158,6 +159,17 @@ pub(super) fn offline(spec: &Spec) -> Option<String> {
         false => {
             spec.denial(Ability::Network).filter(|_| spec.execution_policy.written.allow_network)
         }
+    }
+}
+
+/// How a spec gives up the limit that `key` sets.
+pub(super) fn remedy(key: &str) -> &'static str {
+    match key {
+        "execution_policy.allow_network: false" => {
+            "To run it with the network open, delete the line `allow_network: false` from the spec \
+             (our own loop stays offline without it)"
+        }
+        _ => "Remove that limit",
     }
 }
 

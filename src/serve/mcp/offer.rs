@@ -123,5 +123,5 @@ fn is_named(loaded: &Loaded, name: &str) -> bool {
 }
 
 fn is_template(loaded: &Loaded) -> bool {
-    matches!(loaded.origin.source, Source::Template(_))
+    matches!(loaded.origin.source, Source::Template(_) | Source::Runtime(_))
 }

@@ -16,6 +16,8 @@ pub(super) fn convert(rule: &str, action: RuleAction) -> Result<Vec<PermissionRu
     let server_tool = tool.strip_prefix("mcp__").map(|name| match name.split_once("__") {
         Some((server, tool)) => format!("mcp_{server}_{tool}"),
         None if name.ends_with('*') => format!("mcp_{name}"),
+        // `mcp_git_*` also takes in the server `git_hub`.
+        None if allows => tool.to_owned(),
         None => format!("mcp_{name}_*"),
     });
     let (tools, patterns): (&[&str], _) = match (tool, server_tool.as_deref()) {

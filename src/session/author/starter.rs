@@ -19,6 +19,8 @@ pub const ABILITIES: [(&str, &str); 3] = [
 const HEADER: &str = "\
 # `superqode harness explain` says what this harness may do.
 # `superqode harness show` prints it with every key, and `superqode harness schema` describes them.
+# An external harness runs only if it can keep each limit that is written here. Most cannot keep
+# `allow_network: false`: without that line they have the network, and our own loop stays offline.
 ";
 const EXAMPLES: &str = "
 # Commands that must pass before a turn that changed files may end:

@@ -43,7 +43,7 @@ impl Catalog {
     }
 
     fn offers(&self, server: &Server, tool: &str) -> bool {
-        server.launch.keeps(tool) && self.spec.offers_mcp_tool(&server.id, tool)
+        server.launch.declared.keeps(tool) && self.spec.offers_mcp_tool(&server.id, tool)
     }
 
     /// Waits for the servers that are still starting.

@@ -36,21 +36,12 @@ impl Launch {
     }
 
     pub fn transport(&self) -> McpTransport {
-        let implied = match self.declared.url {
-            Some(_) => McpTransport::Http,
-            None => McpTransport::Stdio,
-        };
-        self.declared.transport.unwrap_or(implied)
+        self.declared.transport()
     }
 
     pub(super) fn timeout(&self) -> Duration {
         let written = Some(self.declared.timeout).filter(|seconds| *seconds > 0.0);
         let seconds = written.unwrap_or(McpServer::default().timeout);
         Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT_SECONDS))
-    }
-
-    /// Whether the server's own `tools` list lets this one through.
-    pub(super) fn keeps(&self, tool: &str) -> bool {
-        self.declared.tools.is_empty() || self.declared.tools.iter().any(|kept| kept == tool)
     }
 }

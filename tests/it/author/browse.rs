@@ -139,3 +139,11 @@ fn diff_compares_meaning_and_names_what_is_looser() {
         (4, &json!([]))
     );
 }
+
+#[test]
+fn an_external_harness_with_no_file_is_not_said_to_be_a_template() {
+    let world = World::new();
+    harness(&world, "use acp:opencode").ok();
+    assert_has(world.read("superqode.yaml"), "acp:opencode");
+    assert_eq!(harness(&world, "current --json").ok().json()["source"], "the acp runtime");
+}

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{harness, in_force, under};
-use crate::support::{Reply, World, assert_has};
+use crate::support::{Reply, World, assert_has, assert_lacks};
 
 #[test]
 fn a_new_spec_differs_from_its_template_only_in_name_and_runs() {
@@ -103,4 +103,21 @@ fn a_wizard_that_is_cut_short_or_misread_writes_nothing() {
         assert_has(world.run_with_input(&["harness", "wizard"], answers).failure(), cause);
         assert!(!world.exists("harness.yaml"));
     }
+}
+
+#[test]
+fn a_runtime_that_cannot_keep_a_new_spec_says_which_line_to_delete() {
+    let world = World::new();
+    harness(&world, "init").ok();
+    let report = |runtime: &str| harness(&world, &format!("doctor --runtime {runtime}")).stdout;
+    let runtimes = ["codex-cli", "claude-agent-sdk"];
+    for runtime in runtimes {
+        assert_has(report(runtime), "delete the line `allow_network: false`");
+    }
+    let without = world.read("harness.yaml").replace("  allow_network: false\n", "");
+    world.write("harness.yaml", without);
+    for runtime in runtimes {
+        assert_lacks(report(runtime), "allow_network");
+    }
+    assert_eq!(in_force(&world)["execution_policy"]["allow_network"], false);
 }

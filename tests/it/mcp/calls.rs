@@ -69,6 +69,27 @@ fn rules_reach_a_tool_by_either_spelling_of_its_name() {
 }
 
 #[test]
+fn a_rule_in_claude_codes_spelling_covers_a_server_or_one_of_its_tools() {
+    let fake = Fake::usual();
+    let rules = "execution_policy:\n  permission_rules:\n\
+        \x20 - {tool: mcp__git, action: allow}\n\
+        \x20 - {tool: mcp__git__get, action: deny}\n\
+        \x20 - {tool: mcp__db, action: deny}\n\
+        \x20 - {tool: mcp_wiki, action: deny}";
+    let servers = ["git", "git_hub", "db", "wiki"].map(|id| (id, fake.entry()));
+    let world = world_with(servers.into_iter().collect(), rules);
+    let mut acp = world.session();
+    acp.permission = Permission::Reject;
+    let mut call = |tool| call(&world, &mut acp, tool, json!({}));
+    assert_eq!(call("mcp_git_put").0.asks().len(), 0);
+    assert_eq!(call("mcp_git_hub_put").0.asks().len(), 1);
+    for (tool, rule) in [("mcp_git_get", 1), ("mcp_db_get", 2), ("mcp_wiki_get", 3)] {
+        assert_has(call(tool).1, &format!("permission_rules[{rule}]"));
+    }
+    assert_eq!(fake.called(), ["put"]);
+}
+
+#[test]
 fn a_reading_tool_that_is_pointed_at_a_secret_or_outside_asks() {
     let fake = Fake::usual();
     let world = world_with(json!({"fs": fake.entry()}), "");

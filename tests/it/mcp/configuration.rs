@@ -94,6 +94,21 @@ fn a_harness_offers_only_the_tools_that_it_names_and_starts_no_other_server() {
 }
 
 #[test]
+fn other_programs_lists_of_a_servers_tools_hold() {
+    let (world, fake) = (World::new(), Fake::usual());
+    let listing = |key, name: &str| with(fake.entry(), key, json!([name]));
+    let servers = json!({
+        "a": listing("disabledTools", "put"), "b": listing("disabled_tools", "get"),
+        "c": listing("includeTools", "get"), "d": listing("tools", "*"),
+        "e": listing("excludeTools", "p*"),
+    });
+    declare(&world, USER, servers);
+    let (turn, tools) = chat(&world, &mut world.session());
+    assert_eq!(tools, ["mcp_a_get", "mcp_b_put", "mcp_c_get", "mcp_d_get", "mcp_d_put"]);
+    assert_has(turn.text(), "whole names, not patterns");
+}
+
+#[test]
 fn a_headless_run_uses_the_tools_denies_what_would_ask_and_leaves_no_server() {
     let fake = Fake::usual();
     let world = world_with(json!({"s": fake.entry()}), "");

@@ -26,11 +26,10 @@ fn describe(
     relay: &Relay<'_>,
     capabilities: &Value,
 ) -> Result<Value, String> {
-    if !server.tools.is_empty() {
-        return Err("it could not be held to that server's `tools`.".into());
+    if server.only_tools().is_some() || !server.disabled_tools.is_empty() {
+        return Err("it could not be held to that server's `tools` or `disabled_tools`.".into());
     }
-    let implied = if server.url.is_some() { McpTransport::Http } else { McpTransport::Stdio };
-    let kind = match server.transport.unwrap_or(implied) {
+    let kind = match server.transport() {
         McpTransport::Stdio => return program(id, server, relay),
         remote => remote.name(),
     };

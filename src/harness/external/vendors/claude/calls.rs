@@ -89,7 +89,7 @@ impl Use<'_> {
     pub fn is_withheld(&self) -> bool {
         self.mcp().is_some_and(|(id, tool)| {
             let mut servers = self.relay.mcp_servers().iter().filter(|(name, _)| name == id);
-            servers.any(|(_, it)| !it.tools.is_empty() && !it.tools.iter().any(|name| name == tool))
+            servers.any(|(_, it)| !it.keeps(tool))
         })
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::NAME;
 use crate::harness::RunError;
-use crate::harness::external::terms::offline;
+use crate::harness::external::terms::{offline, remedy};
 use crate::harness::external::vendors::{command, credentials, named_model};
 use crate::harness::external::{Asks, Commands, Control, Facts, Launch, Relay, Setting, Switches};
 use crate::model;
@@ -39,7 +39,8 @@ pub fn facts(at: &Setting<'_>) -> Result<Facts, String> {
         Some(key) if profile.latitude() < Profile::Sandboxed.latitude() => {
             return Err(format!(
                 "Codex can keep `{key}` only in its own sandbox, where it acts without asking. \
-                 Set `approval_profile: sandboxed` for that, or `allow_shell: false`."
+                 Set `approval_profile: sandboxed` for that, or `allow_shell: false`. {}.",
+                remedy(&key)
             ));
         }
         Some(_) => {
@@ -181,8 +182,11 @@ fn server(relay: &Relay<'_>, server: &McpServer) -> Value {
         None => json!({"url": server.url, "http_headers": server.headers}),
     };
     entry["default_tools_approval_mode"] = "prompt".into();
-    if !server.tools.is_empty() {
-        entry["enabled_tools"] = json!(server.tools);
+    if let Some(tools) = server.only_tools() {
+        entry["enabled_tools"] = json!(tools);
+    }
+    if !server.disabled_tools.is_empty() {
+        entry["disabled_tools"] = json!(server.disabled_tools);
     }
     entry
 }
