@@ -165,11 +165,13 @@ class Bubblewrap(BaseEnvironment):
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
         with tempfile.TemporaryFile() as packed:
             # tar exits with 1 when a running service writes to a file as it is read.
-            await self._copy(f"tar -c -C {shlex.quote(source_dir)} . || [ $? = 1 ]", sink=packed)
+            command = f"tar -c --hard-dereference -C {shlex.quote(source_dir)} . || [ $? = 1 ]"
+            await self._copy(command, sink=packed)
             packed.seek(0)
-            # At error level 0, a link that leaves the folder is skipped.
-            with tarfile.open(fileobj=packed, errorlevel=0) as archive:
-                archive.extractall(target_dir, filter="data")
+            with tarfile.open(fileobj=packed) as archive:
+                # Outside the sandbox, a link could lead to the host's files.
+                plain = [member for member in archive if member.isfile() or member.isdir()]
+                archive.extractall(target_dir, plain, filter="data")
 
 
 def _text(file: IO[bytes]) -> str:
