@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 
 use super::{Failure, Outcome, print_json, print_table, say, tell};
 use crate::config::Env;
+use crate::event::text::command_line;
 use crate::session::agents;
 use crate::session::external::acp::Probe;
 use crate::session::external::key_named;
+use crate::session::secret::Detector;
 use crate::spec::agents::{Agent, Catalog, Tier};
 
 #[derive(Subcommand)]
@@ -68,16 +70,20 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 struct Health<'a> {
     agent: &'a Agent,
+    /// Without its credentials.
+    command: Option<String>,
     is_installed: bool,
     can_start: bool,
     live: Option<Probe>,
 }
 
 impl<'a> Health<'a> {
-    fn of(agent: &'a Agent, env: &Env, workspace: &Path) -> Self {
+    fn of(agent: &'a Agent, secrets: &Detector, env: &Env, workspace: &Path) -> Self {
+        let command = Some(command_line(&agent.command)).filter(|line| !line.is_empty());
+        let command = command.map(|line| secrets.redact(&line));
         let can_start = agents::program(agent, env, workspace).is_some();
         let is_installed = agents::is_installed(agent, env, workspace);
-        Self { agent, is_installed, can_start, live: None }
+        Self { agent, command, is_installed, can_start, live: None }
     }
 
     fn status(&self) -> &'static str {
@@ -100,15 +106,6 @@ impl<'a> Health<'a> {
         if keys.iter().any(|name| key_named(name, env).is_some()) { &[] } else { keys }
     }
 
-    fn command(&self) -> Option<String> {
-        let quote = |word: &String| match word.contains([' ', '"', '\'']) {
-            true => format!("{word:?}"),
-            false => word.clone(),
-        };
-        let words: Vec<_> = self.agent.command.iter().map(quote).collect();
-        (!words.is_empty()).then(|| words.join(" "))
-    }
-
     fn to_json(&self, env: &Env) -> Value {
         let agent = self.agent;
         json!({
@@ -124,7 +121,7 @@ impl<'a> Health<'a> {
             "harness": agent.harness(),
             "installed": self.is_installed,
             "status": self.status(),
-            "command": self.command(),
+            "command": self.command,
             "install": agent.install,
             "login": agent.login,
             "key_env_vars": agent.key_env,
@@ -144,7 +141,8 @@ pub async fn run(command: AgentsCommand, env: &Arc<Env>) -> Outcome {
     }
     let (catalog, workspace) = (Catalog::load(env.home()), std::env::current_dir()?);
     catalog.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
-    let health = |agent| Health::of(agent, env, &workspace);
+    let secrets = Detector::new(env);
+    let health = |agent| Health::of(agent, &secrets, env, &workspace);
     match command {
         AgentsCommand::List { tier, json, .. } => {
             let mut all: Vec<_> = catalog.iter().map(health).collect();
@@ -209,7 +207,7 @@ fn show(health: &Health, env: &Arc<Env>, workspace: &Path) -> Result<(), Failure
         ("Install", agent.install.clone()),
         ("Log in", agent.login.clone()),
         ("Key", keys),
-        ("Command", health.command()),
+        ("Command", health.command.clone()),
         ("Policy", agents::reach(agent, env, workspace)),
         ("Tested", Some(tested.unwrap_or_else(|| "no".into()))),
         ("Use", Some(format!("superqode --harness {}", agent.harness()))),
@@ -243,7 +241,7 @@ fn findings(health: &Health, env: &Env) -> Vec<String> {
     let keys = Some(health.missing_keys(env).join(" or ")).filter(|it| !it.is_empty());
     let model = |live: &Probe| Some(format!("{} (of {})", live.model.as_ref()?, live.models.len()));
     let findings = [
-        ("command", Some(health.command().unwrap_or_else(|| "none is known".into()))),
+        ("command", Some(health.command.clone().unwrap_or_else(|| "none is known".into()))),
         ("install", install),
         (
             "key",

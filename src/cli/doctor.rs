@@ -99,7 +99,7 @@ async fn examine(loaded: &Loaded, pins: &Pins, workspace: &Path, env: &Arc<Env>)
     checks.extend(spec.refusal().map(|refusal| Status::Error.of("runtime", refusal)));
     let unused = loaded.spec.not_acted_on().into_iter();
     checks.extend(unused.map(|unused| Status::Warning.of("not acted on", unused.to_string())));
-    checks.extend(trust(&review));
+    checks.extend(trust(&review, env));
     let (peer, facts) = reach(&Setting { spec, env, workspace }).await;
     checks.extend(peer);
     if facts.as_ref().map_or(spec.backend().is_none(), |facts| facts.uses_model) {
@@ -112,7 +112,7 @@ async fn examine(loaded: &Loaded, pins: &Pins, workspace: &Path, env: &Arc<Env>)
     let untried = "`superqode mcp doctor` starts them.";
     checks.extend((!servers.is_empty()).then(|| Status::Ok.of("mcp", servers).fix(untried)));
     checks.extend(project_files(&review, env));
-    let duties = duties(spec, workspace).into_iter();
+    let duties = duties(spec, workspace, env).into_iter();
     checks.extend(duties.map(|duty| Status::Ok.of(duty.section(), duty.meaning)));
     let missing = missing_programs(spec, workspace, env).into_iter();
     checks.extend(missing.map(|(section, message)| Status::Warning.of(section, message)));
@@ -140,8 +140,8 @@ async fn reach(at: &Setting<'_>) -> (Vec<Check>, Option<Facts>) {
     (checks, Some(facts))
 }
 
-fn trust(review: &Review) -> Vec<Check> {
-    match (review.items(), review.is_trusted()) {
+fn trust(review: &Review, env: &Env) -> Vec<Check> {
+    match (review.listed(env).as_slice(), review.is_trusted()) {
         ([], _) => vec![Status::Ok.of("trust", "Nothing here needs it.")],
         (items, true) => {
             items.iter().map(|item| Status::Ok.of("trust", format!("Granted: {item}"))).collect()

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::config::Env;
 use crate::event::text::one_line;
+use crate::session::secret::Detector;
 use crate::spec::{Hook, Spec, WorkflowMode};
 
 const COMMAND_CHARS: usize = 200;
@@ -24,12 +25,14 @@ impl Duty {
 }
 
 /// Only those that the spec has.
-pub fn duties(spec: &Spec, workspace: &Path) -> Vec<Duty> {
+pub fn duties(spec: &Spec, workspace: &Path, env: &Env) -> Vec<Duty> {
+    let secrets = Detector::new(env);
+    let shown = |command: &str| one_line(&secrets.redact(command), COMMAND_CHARS);
     let mode = if spec.workflow.preset.is_some() { "workflow.preset" } else { "workflow.mode" };
     let all = [
         ("Workflow", mode, workflow(spec)),
-        ("Checks", "checks.custom_steps", checks(spec)),
-        ("Hooks", "hooks.rules", hooks(spec)),
+        ("Checks", "checks.custom_steps", checks(spec, shown)),
+        ("Hooks", "hooks.rules", hooks(spec, shown)),
         ("Budget", "budget", budget(spec)),
         ("Memory", "context.memory", memory(spec, workspace)),
     ];
@@ -59,28 +62,28 @@ fn workflow(spec: &Spec) -> Option<String> {
     Some(format!("{mode} of {ids}: {how}"))
 }
 
-fn checks(spec: &Spec) -> Option<String> {
-    let steps = spec.active_checks().map(|step| {
-        format!("{} (`{}`)", one_line(&step.name, 60), one_line(&step.command, COMMAND_CHARS))
-    });
+fn checks(spec: &Spec, shown: impl Fn(&str) -> String) -> Option<String> {
+    let steps = spec.active_checks();
+    let steps = steps.map(|it| format!("{} (`{}`)", one_line(&it.name, 60), shown(&it.command)));
     let (steps, repairs) = (joined(steps, ", ")?, spec.checks.max_repairs);
     let end = if spec.checks.fail_on_error { "an error" } else { "a warning" };
     Some(format!("After a change, unasked: {steps}. Repairs: at most {repairs}, then {end}"))
 }
 
-fn hooks(spec: &Spec) -> Option<String> {
-    Some(format!("Unasked: {}", joined(spec.active_hooks().map(hook), "; ")?))
+fn hooks(spec: &Spec, shown: impl Fn(&str) -> String) -> Option<String> {
+    let hooks = spec.active_hooks().map(|it| format!("`{}` {}", shown(&script(it)), when(it)));
+    Some(format!("Unasked: {}", joined(hooks, "; ")?))
 }
 
 fn script(hook: &Hook) -> String {
     hook.command.as_ref().map(|command| command.script()).unwrap_or_default()
 }
 
-fn hook(hook: &Hook) -> String {
+fn when(hook: &Hook) -> String {
     let point = hook.point.map_or("", |point| point.name());
     let of = if hook.matcher == "*" { String::new() } else { format!(" of {:?}", hook.matcher) };
     let place = if hook.outside_sandbox { ", outside the sandbox" } else { "" };
-    format!("`{}` at {point}{of}{place}", one_line(&script(hook), COMMAND_CHARS))
+    format!("at {point}{of}{place}")
 }
 
 fn budget(spec: &Spec) -> Option<String> {

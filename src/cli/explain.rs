@@ -56,11 +56,11 @@ pub async fn explain(args: &InspectRun, env: &Arc<Env>) -> Outcome {
     if peer.is_some_and(|peer| peer.control != Control::Enforced) {
         all.settings.retain(|setting| !["Tools", "Skills", "Time limit"].contains(&setting.topic));
     }
-    for Duty { topic, key, meaning } in duties(spec, &workspace) {
+    for Duty { topic, key, meaning } in duties(spec, &workspace, env) {
         all.add(topic, key, meaning);
     }
     let lineage: Vec<_> = loaded.lineage.iter().map(ToString::to_string).collect();
-    let waiting = if review.is_trusted() { &[] } else { review.items() };
+    let waiting = if review.is_trusted() { Vec::new() } else { review.listed(env) };
     let mut warnings = review.warnings.clone();
     let always = TrustStore::new(env).grants(&workspace).unwrap_or_else(|error| {
         warnings.push(format!("The \"Always allow\" answers cannot be read: {error}."));
@@ -85,7 +85,7 @@ pub async fn explain(args: &InspectRun, env: &Arc<Env>) -> Outcome {
         say(format_args!("\n{topic:<13}{meaning}\n{:<13}({key}, from {from})", ""))?;
     }
     for (heading, lines) in [
-        ("Left out until you agree, at the first prompt or with `superqode trust`", waiting),
+        ("Left out until you agree, at the first prompt or with `superqode trust`", &waiting),
         ("Always allowed in this workspace", &always),
         ("Not acted on", &unused),
         ("Warnings", &warnings),

@@ -1,5 +1,6 @@
 //! `superqode trust`: grant, list and revoke what a workspace may do.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,11 +8,12 @@ use std::process::ExitCode;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::output::print_exact;
+use super::ask::confirm;
 use super::spec::{SpecArgs, current_workspace};
 use super::{Failure, Outcome, print_json, say};
 use crate::config::{Env, TrustStore, WorkspaceTrust};
 use crate::event::text::did_you_mean;
+use crate::session::secret::Detector;
 use crate::session::trust::review;
 use crate::spec;
 
@@ -61,7 +63,7 @@ pub fn run(args: TrustArgs, env: &Env) -> Outcome {
     let store = TrustStore::new(env);
     match args.command.unwrap_or(TrustCommand::Grant(args.grant)) {
         TrustCommand::Grant(args) => grant(&args, env),
-        TrustCommand::List { workspace, json } => list(&store, workspace.as_deref(), json),
+        TrustCommand::List { workspace, json } => list(&store, workspace.as_deref(), json, env),
         TrustCommand::Revoke { workspace, always } => {
             // The folder may be gone by now.
             let workspace =
@@ -86,9 +88,12 @@ fn grant(args: &Grant, env: &Env) -> Outcome {
         say(format_args!("Nothing in {name} needs trust."))?;
         return Ok(ExitCode::SUCCESS);
     }
+    // In a script, running the command is the answer.
+    let asks = !review.is_trusted() && !args.yes && io::stdin().is_terminal();
+    let items = if asks { review.items().to_vec() } else { review.listed(env) };
     say(format_args!("{name} asks to:"))?;
-    review.items().iter().try_for_each(|item| say(format_args!("  - {item}")))?;
-    if !review.is_trusted() && !args.yes && !confirmed()? {
+    items.iter().try_for_each(|item| say(format_args!("  - {item}")))?;
+    if asks && confirm("Trust these?", false)? != Some(true) {
         return Err(Failure::new("nothing was trusted"));
     }
     review.accept()?;
@@ -104,18 +109,7 @@ fn existing_folder(path: &Path) -> Result<PathBuf, Failure> {
     })
 }
 
-/// In a script, running the command is the answer.
-fn confirmed() -> Result<bool, Failure> {
-    if !io::stdin().is_terminal() {
-        return Ok(true);
-    }
-    print_exact("Trust these? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
-}
-
-fn list(store: &TrustStore, workspace: Option<&Path>, json: bool) -> Outcome {
+fn list(store: &TrustStore, workspace: Option<&Path>, json: bool, env: &Env) -> Outcome {
     let mut entries = match workspace {
         None => store.all()?,
         Some(path) => {
@@ -124,9 +118,15 @@ fn list(store: &TrustStore, workspace: Option<&Path>, json: bool) -> Outcome {
         }
     };
     entries.retain(|_, entry| *entry != WorkspaceTrust::default());
+    let secrets = Detector::new(env);
+    let trusted = |entry: &WorkspaceTrust| -> BTreeSet<_> {
+        entry.items().iter().map(|item| secrets.redact(item)).collect()
+    };
     if json {
-        let entry = |(path, entry): (&String, &WorkspaceTrust)| json!({"workspace": path, "trusted": entry.items(), "always": entry.always});
-        print_json(&entries.iter().map(entry).collect::<Vec<_>>())?;
+        let entries = entries.iter().map(
+            |(path, it)| json!({"workspace": path, "trusted": trusted(it), "always": it.always}),
+        );
+        print_json(&entries.collect::<Vec<_>>())?;
         return Ok(ExitCode::SUCCESS);
     }
     if entries.is_empty() {
@@ -134,7 +134,7 @@ fn list(store: &TrustStore, workspace: Option<&Path>, json: bool) -> Outcome {
     }
     for (path, entry) in entries {
         say(path)?;
-        entry.items().iter().try_for_each(|item| say(format_args!("  trusted: {item}")))?;
+        trusted(&entry).iter().try_for_each(|item| say(format_args!("  trusted: {item}")))?;
         entry.always.iter().try_for_each(|grant| say(format_args!("  always:  {grant}")))?;
     }
     Ok(ExitCode::SUCCESS)

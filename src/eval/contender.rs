@@ -94,9 +94,9 @@ impl Contender {
         let mut as_own = loaded.clone();
         as_own.origin.chooser = Chooser::User;
         let (as_own, as_it_is) = (review(&as_own, workspace, env), review(loaded, workspace, env));
-        let is_new =
-            |item: &&String| !as_own.items().contains(item) && !self.trusted.contains(item);
-        let new = as_it_is.items().iter().filter(is_new).map(|item| format!("\n  - {item}"));
+        let is_new = |item: &String| !as_own.items().contains(item) && !self.trusted.contains(item);
+        let items = as_it_is.items().iter().zip(as_it_is.listed(env));
+        let new = items.filter(|(item, _)| is_new(item)).map(|(_, shown)| format!("\n  - {shown}"));
         match (new.collect::<String>(), &self.reference) {
             (none, _) if none.is_empty() => Ok(()),
             (new, spec) => Err(EvalError(format!(

@@ -27,6 +27,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// For reading, not for a shell. A word with a space or a quote in it is quoted.
+pub fn command_line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    let is_plain = |word: &str| !word.contains(|c: char| c.is_whitespace() || "\"'".contains(c));
+    let shown = |word: &String| if is_plain(word) { word.clone() } else { format!("{word:?}") };
+    words.into_iter().map(shown).collect::<Vec<_>>().join(" ")
+}
+
 /// At most `bytes` from the start.
 pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

@@ -33,7 +33,7 @@ pub trait Frontend: Send + Sync {
 
 /// Puts a question to the person, on the record. A diff is left off it, since the model can read
 /// the log, and a diff quotes a file that it may not be allowed to read.
-pub async fn put(ask: Ask, frontend: &dyn Frontend, sink: &Sink) -> Answer {
+pub(super) async fn put(ask: Ask, frontend: &dyn Frontend, sink: &Sink) -> Answer {
     sink.emit(Event::ApprovalRequested(Ask { diff: None, ..ask.clone() }));
     let answer = frontend.approve(&ask).await;
     sink.emit(Event::ApprovalResolved { call_id: ask.call_id, answer });

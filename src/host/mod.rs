@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use changes::Changes;
 pub use declared::Declared;
 pub use files::Files;
-pub use frontend::{Frontend, put};
+pub use frontend::Frontend;
 pub use gate::Gate;
 pub use shell::Shell;
 pub use undo::{Running, Undo};

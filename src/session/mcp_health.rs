@@ -6,8 +6,10 @@ use futures::future::join_all;
 use serde::Serialize;
 use url::Url;
 
+use super::secret::Detector;
 use super::trust::Review;
-use crate::config::{self, Env, Secrets};
+use crate::config::{self, Env};
+use crate::event::text::command_line;
 use crate::spec::{McpServer, McpTransport};
 use crate::tools::mcp::{Launch, Phase, Server, Surroundings};
 
@@ -47,21 +49,21 @@ pub struct Offers {
 
 /// Starts nothing.
 pub fn declared(review: &Review, env: &Env) -> Vec<Row> {
-    let secrets = config::secrets(env);
+    let secrets = Detector::new(env);
     let servers = review.loaded().spec.mcp_servers().iter();
     servers.map(|(id, server)| Row::new(id, server, review, env, &secrets)).collect()
 }
 
 /// Starts and stops each server that a session would use.
 pub async fn examine(rows: &mut [Row], env: Arc<Env>) {
-    let secrets = Arc::new(config::secrets(&env));
-    let around = Surroundings::new(env, secrets.clone());
+    let (secrets, keys) = (Detector::new(&env), Arc::new(config::secrets(&env)));
+    let around = Surroundings::new(env, keys);
     let enabled = rows.iter_mut().filter(|row| row.state == State::Enabled);
     join_all(enabled.map(|row| row.examine(&around, &secrets))).await;
 }
 
 impl Row {
-    fn new(id: &str, server: &McpServer, review: &Review, env: &Env, secrets: &Secrets) -> Self {
+    fn new(id: &str, server: &McpServer, review: &Review, env: &Env, secrets: &Detector) -> Self {
         let launch = Launch::configured(server, review.workspace(), env);
         let state = match review.spec() {
             _ if !server.is_enabled() => State::Disabled,
@@ -74,17 +76,17 @@ impl Row {
             None => review.loaded().origin.source.to_string(),
         };
         let transport = launch.transport();
-        let target = secrets.mask(&target(server, transport)).into_owned();
+        let target = secrets.redact(&target(server, transport));
         Self { id: id.into(), state, transport, target, source, offers: None, error: None, launch }
     }
 
-    async fn examine(&mut self, around: &Arc<Surroundings>, secrets: &Secrets) {
+    async fn examine(&mut self, around: &Arc<Surroundings>, secrets: &Detector) {
         let server = Server::start(&self.id, self.launch.clone(), around);
         server.settled().await;
         let status = server.status();
         server.close().await;
         if let Phase::Failed(cause) | Phase::Stopped(cause) = status.phase {
-            (self.state, self.error) = (State::Failed, Some(secrets.mask(&cause).into_owned()));
+            (self.state, self.error) = (State::Failed, Some(secrets.redact(&cause)));
         } else {
             let tools = status.listing.tools.iter().map(|tool| tool.name.to_string()).collect();
             let offers = Offers { tools, resources: status.listing.resources.len() };
@@ -109,7 +111,7 @@ impl Row {
 /// The command line, or the URL without its password and query.
 fn target(server: &McpServer, transport: McpTransport) -> String {
     if transport == McpTransport::Stdio {
-        return server.command.iter().chain(&server.args).cloned().collect::<Vec<_>>().join(" ");
+        return command_line(server.command.iter().chain(&server.args));
     }
     let url = server.url.as_deref().and_then(|url| Url::parse(url).ok()).filter(Url::has_host);
     url.map_or("(no valid URL)".into(), |url| url.origin().ascii_serialization() + url.path())

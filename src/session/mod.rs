@@ -20,6 +20,7 @@ pub mod prune;
 mod queue;
 mod recorder;
 mod run;
+pub mod secret;
 mod seen;
 mod settings;
 mod setup;

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::library::Library;
 use super::recorder::Discreet;
+use super::secret::Detector;
 use super::trust::{self, Review};
 use super::{Session, instructions};
-use crate::event::{Answer, Entry, Label, Level, Outcome, QUESTION, Setting, ToolKind};
+use crate::event::{Answer, Entry, Event, Label, Level, Outcome, QUESTION, Setting, ToolKind};
 use crate::harness::RunError;
 use crate::harness::external::{self, Facts};
 use crate::host::worktree::Worktree;
-use crate::host::{Host, put, sandbox, shell};
+use crate::host::{Frontend, Host, sandbox, shell};
 use crate::spec::{self, Ability, Credentials, SandboxMode, Spec};
 use crate::store;
 use crate::tools::Skill;
@@ -164,7 +165,7 @@ impl Session {
         let reason = "Files in this project ask for more than SuperQode allows by default. \
             Allow it only if you trust their author. If you reject it, the rest still applies.";
         if !self.confirm("Trust this project's settings", reason, &items).await? {
-            let list = items.join("\n- ");
+            let list = review.listed(&self.setup.env).join("\n- ");
             let text =
                 format!("Not trusted, so not applied (`superqode trust` grants it):\n- {list}");
             self.events.notice(Level::Warning, text);
@@ -183,7 +184,11 @@ impl Session {
             Default::default(),
         );
         let ask = entry.question(reason, items.join("\n"));
-        let answer = put(ask, &Discreet(self.recorder.clone()), &self.events).await;
+        // The person must see every word. The log, which `--mode jsonl` prints, need not.
+        let logged = Detector::new(&self.setup.env).redact(&items.join("\n"));
+        self.events.emit(Event::ApprovalRequested(entry.question(reason, logged)));
+        let answer = Discreet(self.recorder.clone()).approve(&ask).await;
+        self.events.emit(Event::ApprovalResolved { call_id: ask.call_id, answer });
         let outcome = match answer {
             Answer::AllowOnce | Answer::AllowAlways => Outcome::ok("Allowed."),
             Answer::Reject => Outcome::failed("Rejected."),

@@ -3,7 +3,7 @@
 use super::{Gate, Refusal};
 use crate::config::TrustStore;
 use crate::event::{Answer, Ask, CallInfo, Diff, Event, Level};
-use crate::host::put;
+use crate::host::frontend::put;
 use crate::policy::{Concern, Grant, Policy, Verdict};
 
 /// More would push the command or the diff out of a dialog.

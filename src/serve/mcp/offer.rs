@@ -96,7 +96,7 @@ impl Harnesses {
         lines.extend(spec.refusal());
         if !review.is_trusted() {
             lines.push("Not applied until the user runs `superqode trust`:".into());
-            lines.extend(review.items().iter().map(|item| format!("- {item}")));
+            lines.extend(review.listed(&self.env).iter().map(|item| format!("- {item}")));
         }
         Ok(crate::config::secrets(&self.env).mask(&lines.join("\n")).into_owned())
     }

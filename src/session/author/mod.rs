@@ -6,7 +6,6 @@ mod omnigent;
 pub mod portable;
 mod rules;
 pub mod saving;
-mod secret;
 mod servers;
 pub mod starter;
 
@@ -15,9 +14,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::secret::Detector;
 use crate::config::Env;
 use crate::spec::{Spec, SpecError, templates};
-use secret::Detector;
 
 /// A spec that is not saved yet.
 pub struct Draft {

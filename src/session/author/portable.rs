@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::guides::{files_under, is_markdown};
-use super::secret::{has_secret_word, is_secret_name};
 use super::{Draft, Import, Report};
 use crate::config::Env;
 use crate::event::text::one_line;
 use crate::policy::is_secret_file;
 use crate::session::exposure::has_link;
+use crate::session::secret::{has_secret_word, is_literal, is_secret_name};
 use crate::spec::{Loaded, Spec, SpecError, document, yaml};
 
 const FORMAT: u32 = 1;
@@ -120,7 +120,7 @@ impl Import<'_> {
             };
             self.secrets.in_text(text)
                 || self.secrets.in_command(settings)
-                || is_secret_name(name) && !text.contains("${")
+                || is_secret_name(name) && (!text.contains("${") || is_literal(text))
                 || has_secret_word(name) && self.secrets.maybe_in(settings)
         };
         match value {

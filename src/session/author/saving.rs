@@ -40,7 +40,7 @@ pub fn remarks(loaded: &Loaded, workspace: &Path, env: &Env) -> Vec<String> {
     let review = review(loaded, workspace, env);
     let asks = if review.is_trusted() { "" } else { ". The first prompt asks you to agree" };
     let lists = [
-        list(&format!("It goes beyond the defaults{asks}"), review.items()),
+        list(&format!("It goes beyond the defaults{asks}"), &review.listed(env)),
         list("Not acted on", &loaded.spec.not_acted_on()),
         list("Warnings", &instructions::load(&review, env).warnings),
     ];

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Import;
-use super::secret::has_secret_word;
+use crate::session::secret::has_secret_word;
 use crate::spec::{McpServer, McpTransport, read_mcp_file};
 
 /// The first one wins an id.

@@ -8,6 +8,7 @@ mod settings;
 use std::path::{Path, PathBuf};
 
 use super::exposure::Exposed;
+use super::secret::Detector;
 use super::{instructions, library};
 use crate::config::{Env, TrustError, TrustStore};
 use crate::spec::{Chooser, Loaded, Spec};
@@ -92,6 +93,12 @@ impl Review {
     /// Everything that needs a yes, one line each, whether or not it has one.
     pub fn items(&self) -> &[String] {
         &self.items
+    }
+
+    /// The items without their credentials, for wherever no answer is asked for.
+    pub fn listed(&self, env: &Env) -> Vec<String> {
+        let detector = Detector::new(env);
+        self.items.iter().map(|item| detector.redact(item)).collect()
     }
 
     /// True also where nothing needs a yes.

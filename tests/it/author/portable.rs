@@ -69,11 +69,19 @@ fn an_external_harness_is_exported_without_a_key_in_its_url_or_variables() {
     };
     let with_env = |env: &str| export("acp", &format!("command: [x], env: {{{env}}}"));
     assert_has(export("a2a", "url: 'https://h/a2a?api_key=hush'").failure(), "config.url");
-    for env in ["DB: 'Host=h;Password=hush'", "API_KEYS: hush", "TOKEN_CI: Zm9vYmFyMTIzNDU2Nzg5"] {
+    for env in [
+        "DB: 'Host=h;Password=hush'",
+        "API_KEYS: hush",
+        "TOKEN_CI: Zm9vYmFyMTIzNDU2Nzg5",
+        "TOKEN: 'sk-real${X}'",
+        "TOKEN: '${X}real'",
+        "ARGS: '--token ${X}real'",
+    ] {
         assert_has(with_env(env).failure(), "runtime.config.env.");
     }
     export("a2a", "url: 'https://auth:8443/a2a?version=1'").ok();
     with_env("MAX_TOKENS: '4096', AUTH_MODE: oauth, TOKEN_FILE: /run/t, TOKEN_CI: '${T}'").ok();
+    assert_has(with_env("AUTH: 'Bearer ${X}', SECRET: '${A}:${B}'").ok().stdout, "Bearer ${X}");
 }
 
 #[test]

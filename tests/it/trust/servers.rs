@@ -71,6 +71,34 @@ fn the_question_shows_all_that_decides_what_runs_and_what_is_sent() {
 }
 
 #[test]
+fn only_the_question_shows_a_credential_and_another_one_asks_again() {
+    let world = cloned("checks: {custom_steps: [{name: t, command: 'true --password hush'}]}");
+    let write = |token: &str| {
+        let servers = json!({
+            "a": {"command": "true", "args": ["--token", token, "--api-key=hush", "--ro"]},
+            "b": {"url": format!("{}/mcp?key=hush", world.model.origin), "headers": {"X-Key": "hush"}},
+        });
+        world.write(PROJECT, json!({"servers": servers}).to_string());
+    };
+    write("hush hush");
+    let turn = answering(&world, Reject).prompt("Hello");
+    assert_has(asked(&turn).concat(), r#"["true", "--token", "hush hush", "--api-key=hush""#);
+    assert_has(turn.text(), r#"["true", "--token", "***", "--api-key=***", "--ro"]"#);
+    let events = world.run(&["-p", "--mode", "jsonl", "Hello"]).ok();
+    assert_has(&events.stdout, "approval.requested");
+    assert_lacks(events.stdout + &events.stderr, "hush");
+    let listed = world.run(&["mcp", "list", "--json"]).ok().json();
+    assert_eq!(listed[0]["target"], r#"true --token "***" --api-key=*** --ro"#);
+    for line in ["harness explain", "trust", "trust list", "trust list --json", "harness doctor"] {
+        let printed = world.run(&line.split(' ').collect::<Vec<_>>()).ok().stdout;
+        assert_has(&printed, "--password ***");
+        assert_lacks(&printed, "hush");
+    }
+    write("another");
+    assert_has(first_question(&world, Reject).concat(), "another");
+}
+
+#[test]
 fn a_pinned_spec_vouches_only_for_servers_that_are_its_own() {
     let mut world = cloned("runtime: {config: {mcp_config: servers.json}}");
     declare(&world, PROJECT, &[("a", "usual")]);
