@@ -114,10 +114,12 @@ async fn list(cx: &Cx, all: bool) -> Done {
         ));
     };
     show(&rows);
-    let listed = detect::agents(cx).await?.into_iter().filter(|(_, is_here)| all || *is_here);
+    let listed = detect::agents(cx).await?.into_iter();
+    let listed = listed.filter(|(agent, is_here)| all || *is_here || agent.harness() == current);
     rows.extend(listed.map(|(agent, _)| {
         let row = row(&agent.harness(), &agent.name, agents::about(&agent), "ACP agents");
-        if agent.is_downloaded_on_use() { agents::downloading(row, &agent) } else { row }
+        let downloads = agent.is_downloaded_on_use() && row.id != current;
+        if downloads { agents::downloading(row, &agent) } else { row }
     }));
     with_standings(cx, rows, &current, show).await
 }

@@ -77,6 +77,8 @@ pub struct Picker {
     pub query: String,
     /// A position among the rows that are shown.
     pub highlighted: usize,
+    /// The row to start at is not there yet, and the person has chosen no other.
+    pub awaits_start: bool,
     pub first_drawn: usize,
     pub text_scroll: usize,
 }
@@ -112,15 +114,16 @@ impl Picker {
     }
 
     pub fn starting_at(self, id: &str) -> Self {
-        let highlighted = self.rows.iter().position(|row| row.id == id).unwrap_or(0);
-        Self { highlighted, ..self }
+        let start = self.rows.iter().position(|row| row.id == id);
+        Self { highlighted: start.unwrap_or(0), awaits_start: start.is_none(), ..self }
     }
 
     /// Takes over what was typed, and the highlight.
     pub fn go_on_from(&mut self, old: &Self) {
-        if self.title != old.title {
+        if self.title != old.title || old.awaits_start {
             return;
         }
+        self.awaits_start = false;
         (self.query, self.first_drawn) = (old.query.clone(), old.first_drawn);
         let was = old.shown().get(old.highlighted).map(|row| row.id.clone());
         let same = self.shown().iter().position(|row| Some(&row.id) == was.as_ref());
@@ -216,7 +219,11 @@ impl Picker {
 
     fn retype(&mut self, query: String) {
         self.query = query.chars().take(LONGEST_QUERY).collect();
-        self.highlighted = self.number().unwrap_or(0);
+        self.highlight(self.number().unwrap_or(0));
+    }
+
+    fn highlight(&mut self, position: usize) {
+        (self.highlighted, self.awaits_start) = (position, false);
     }
 
     pub fn step(&mut self, by: isize) {
@@ -224,7 +231,7 @@ impl Picker {
             self.query.clear();
         }
         let last = self.shown().len().saturating_sub(1);
-        self.highlighted = self.highlighted.saturating_add_signed(by).min(last);
+        self.highlight(self.highlighted.saturating_add_signed(by).min(last));
     }
 
     /// A card has more text than rows, and there it is the text that scrolls.
@@ -241,7 +248,7 @@ impl Picker {
         let Some(action) = self.shown().get(position).map(|row| row.action.clone()) else {
             return Response::Nothing;
         };
-        self.highlighted = position;
+        self.highlight(position);
         let values = self.values();
         if self.number().is_some() {
             self.query.clear();

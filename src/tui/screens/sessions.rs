@@ -43,7 +43,7 @@ pub async fn open(cx: Cx, words: String) -> Done {
     for (row, details) in rows.iter_mut().zip(runs.await?) {
         row.details = details;
     }
-    cx.show(picker(help).rows(rows));
+    cx.show(picker(help).rows(rows).starting_at(&last));
     Ok(())
 }
 

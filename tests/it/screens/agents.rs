@@ -152,6 +152,18 @@ fn looking_at_a_repositorys_harness_runs_nothing_of_it() {
 }
 
 #[test]
+fn the_lists_of_harnesses_start_at_the_agent_in_use() {
+    let world = with_agent("opencode");
+    let terminal = open(&world);
+    terminal.enter(":harness switch opencode").says("Switched to opencode.");
+    for line in [":harness", ":harness all"] {
+        let row = terminal.enter(line).shows("in use").highlighted();
+        assert!(row.contains("OpenCode") && row.contains("in use"), "{row}");
+        terminal.ctrl('c').says("");
+    }
+}
+
+#[test]
 fn a_runtime_changes_only_the_backend() {
     let world = with_agent("copilot");
     let terminal = open(&world);
