@@ -10,6 +10,7 @@ use super::theme::Theme;
 use crate::event::text::tail;
 
 const MARGIN: &str = "  ";
+const QUOTE: &str = "│ ";
 /// How much of an unfinished line, and how many rows of an unfinished table, are laid out.
 const LIVE_BYTES: usize = 4000;
 const LIVE_TABLE_ROWS: usize = 12;
@@ -31,6 +32,9 @@ pub struct Markdown {
 
 struct Fence {
     marker: String,
+    /// How many block quotes it is in.
+    quotes: usize,
+    /// Counted from the last of their marks.
     indent: usize,
     code: Code,
 }
@@ -67,10 +71,10 @@ impl Markdown {
         let latest = &body[body.len().saturating_sub(LIVE_TABLE_ROWS)..];
         let mut rows = table(&[head, latest].concat(), width, theme);
         match &self.fence {
-            _ if line.is_empty() || line.trim_start().starts_with("```") => {}
+            _ if line.is_empty() || unquoted(line, usize::MAX).1.trim().starts_with("```") => {}
             Some(fence) => {
-                let lead = [plain(MARGIN.repeat(2))];
-                rows.extend(hang(&lead, &[plain(fence.unindent(line))], width, Break::Anywhere));
+                let (lead, code) = (fence.lead(width, theme), fence.inside(line).unwrap_or(line));
+                rows.extend(hang(&lead, &[plain(fence.unindent(code))], width, Break::Anywhere));
             }
             None if line.trim_start().starts_with('|') && !self.table.is_empty() => {}
             None => rows.extend(prose(line, width, theme)),
@@ -83,25 +87,32 @@ impl Markdown {
 
     fn add_line(&mut self, line: &str, rows: &mut Vec<Row>, width: usize, theme: &Theme) {
         let text = line.trim();
-        if let Some(fence) = &mut self.fence {
+        // A block also ends with the quote that it is in.
+        if let Some(fence) = &mut self.fence
+            && let Some(line) = fence.inside(line)
+        {
             if fence.ends_at(line) {
-                (self.fence, self.owes_gap) = (None, self.has_printed);
+                self.owes_gap |= self.has_printed && fence.quotes == 0;
+                self.fence = None;
                 return;
             }
             // The terminal wraps code, so that a copy of it has no line break of ours.
             let line = fence.unindent(line);
-            let code = [vec![plain(MARGIN.repeat(2))], fence.code.next_line(line, theme)];
+            let code = [fence.lead(width, theme), fence.code.next_line(line, theme)];
             return self.print(vec![Line::from(code.concat())], rows);
         }
         if text.starts_with('|') {
             return self.table.push(text.to_owned());
         }
         self.end_table(rows, width, theme);
-        self.fence = Fence::opened_by(line);
-        let before_fence = self.fence.as_ref().map_or(line, |fence| &line[..fence.indent]);
-        match before_fence.trim().is_empty() {
-            true => self.owes_gap = self.has_printed,
-            false => self.print(prose(before_fence, width, theme), rows),
+        let (quotes, quoted) = unquoted(line, usize::MAX);
+        self.fence = Fence::opened_by(quoted, quotes);
+        let marks = line.len() - quoted.len();
+        let end = self.fence.as_ref().map_or(line.len(), |fence| marks + fence.indent);
+        match (line[marks..end].trim(), quotes) {
+            ("", 0) => self.owes_gap = self.has_printed,
+            ("", _) if self.fence.is_some() => {}
+            _ => self.print(prose(&line[..end], width, theme), rows),
         }
     }
 
@@ -122,7 +133,7 @@ impl Markdown {
 }
 
 impl Fence {
-    fn opened_by(line: &str) -> Option<Self> {
+    fn opened_by(line: &str, quotes: usize) -> Option<Self> {
         let is_item = |mark: &str| match mark.strip_suffix(['.', ')']) {
             Some(number) => number.parse::<u32>().is_ok(),
             None => ["-", "*", "+"].contains(&mark),
@@ -134,7 +145,18 @@ impl Fence {
         let marker = text[..text.len() - language.len()].to_owned();
         let opens = marker.len() >= 3 && !language.contains('`');
         let indent = line.len() - text.len();
-        opens.then(|| Self { marker, indent, code: Code::new(language.trim()) })
+        opens.then(|| Self { marker, quotes, indent, code: Code::new(language.trim()) })
+    }
+
+    /// The line without the marks of the quotes, if it has them all.
+    fn inside<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let (quotes, rest) = unquoted(line, self.quotes);
+        (quotes == self.quotes).then_some(rest)
+    }
+
+    fn lead(&self, width: usize, theme: &Theme) -> Spans {
+        let bars = span(QUOTE.repeat(self.quotes.min(width / 4)), theme.dim);
+        vec![plain(MARGIN), bars, plain(MARGIN)]
     }
 
     fn ends_at(&self, line: &str) -> bool {
@@ -146,6 +168,17 @@ impl Fence {
     fn unindent<'a>(&self, line: &'a str) -> &'a str {
         &line[indent(line).min(self.indent)..]
     }
+}
+
+/// How many marks of a block quote the line starts with, up to `most`, and what follows them.
+fn unquoted(mut line: &str, most: usize) -> (usize, &str) {
+    let mut quotes = 0;
+    while quotes < most
+        && let Some(rest) = line.trim_start_matches(' ').strip_prefix('>')
+    {
+        (quotes, line) = (quotes + 1, rest.strip_prefix(' ').unwrap_or(rest));
+    }
+    (quotes, line)
 }
 
 fn indent(line: &str) -> usize {
@@ -180,7 +213,7 @@ fn prose(line: &str, width: usize, theme: &Theme) -> Vec<Row> {
         let mark = match event {
             Event::Start(Tag::List(Some(number))) => format!("{number}. "),
             Event::Start(Tag::List(None)) => "• ".into(),
-            Event::Start(Tag::BlockQuote(_)) => "│ ".into(),
+            Event::Start(Tag::BlockQuote(_)) => QUOTE.into(),
             Event::TaskListMarker(done) => if done { "[x] " } else { "[ ] " }.into(),
             Event::Rule => {
                 let rule = "─".repeat(width.saturating_sub(cells(&lead)).min(40));

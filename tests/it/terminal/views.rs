@@ -267,6 +267,16 @@ fn a_fence_may_open_a_list_item_and_unquoted_code_keeps_its_marks() {
     assert_has(scene.shown(), "  1.\n    ls *a*\n\n  See __init__.py, a*b*c and this.\n");
 }
 
+#[test]
+fn a_fence_in_a_quote_holds_code_until_it_or_the_quote_ends() {
+    let mut scene = Scene::working((80, 24));
+    let text = "> Run:\n> ```sh\n> # ls *a*\n>\n>   > out\n> ```\n> *So*.\n>> ~~~\n>> - a\n*Out*.\n\
+        > ```\n> # half";
+    scene.event("message.delta", json!({"text": text}));
+    let quote = "  │ Run:\n  │   # ls *a*\n  │\n  │     > out\n  │ So.\n  │ │   - a\n";
+    assert_has(scene.shown(), &format!("{quote}  Out.\n  │   # half\n"));
+}
+
 const MARKDOWN: &str = "(```|~~~|\\|-\\||&#27;|[-|*#>`\\[\\]()1. \n\r\t\x1ba語]|👩‍💻){0,60}";
 
 proptest! {
