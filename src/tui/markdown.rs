@@ -64,6 +64,12 @@ impl Markdown {
         self.has_printed
     }
 
+    /// Nothing but white space has come.
+    pub fn is_blank(&self) -> bool {
+        let is_open = self.fence.is_some() || !self.table.is_empty();
+        !self.has_printed && !is_open && self.unfinished.trim().is_empty()
+    }
+
     /// What has come and is not finished.
     pub fn live(&self, width: usize, theme: &Theme) -> Vec<Row> {
         let line = tail(&self.unfinished, LIVE_BYTES).trim_end();

@@ -201,13 +201,13 @@ impl Transcript {
 
     fn answer(&mut self, text: &str, at: f64) {
         self.end_thought(at);
-        if self.answer.is_none() && self.turn.command.is_none() && !text.trim().is_empty() {
-            self.last_answer.clear();
-        }
+        let answer = self.answer.get_or_insert_default();
         if self.turn.command.is_none() {
+            if answer.is_blank() && !text.trim().is_empty() {
+                self.last_answer.clear();
+            }
             self.last_answer.push_str(text);
         }
-        let answer = self.answer.get_or_insert_default();
         let (has_begun, rows) = (answer.has_printed(), answer.push(text, self.width, &self.theme));
         self.go_on(has_begun, rows);
     }

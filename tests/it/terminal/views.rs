@@ -277,6 +277,16 @@ fn a_fence_in_a_quote_holds_code_until_it_or_the_quote_ends() {
     assert_has(scene.shown(), &format!("{quote}  Out.\n  │   # half\n"));
 }
 
+#[test]
+fn only_the_last_answer_is_copied_even_if_it_began_with_blank_lines() {
+    let mut scene = Scene::working((80, 24));
+    for deltas in [["One", "."], ["\n\n", "Two."], ["\n", " "]] {
+        deltas.iter().for_each(|text| scene.event("message.delta", json!({"text": text})));
+        scene.event("run.cancelled", json!({}));
+    }
+    assert_eq!(scene.keys(":copy\r").last(), Some(&Effect::Copy("Two.".into())));
+}
+
 const MARKDOWN: &str = "(```|~~~|\\|-\\||&#27;|[-|*#>`\\[\\]()1. \n\r\t\x1ba語]|👩‍💻){0,60}";
 
 proptest! {
