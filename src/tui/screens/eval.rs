@@ -9,7 +9,6 @@ use super::form::{Field, Form};
 use super::picker::{Picker, Row};
 use super::tour::{self, Milestone};
 use super::{build, switch};
-use crate::session::author::saving::shown;
 use crate::spec::{document, templates, yaml};
 use crate::tui::text::count;
 
@@ -87,11 +86,12 @@ async fn offer(cx: Cx, file: String) -> Done {
     document::read::<Value>(&cx.project().join(&file))?;
     let session = cx.session().await;
     let harness = session.harness()?;
-    let name = &harness.spec.name;
-    let spec = match harness.origin.source.path() {
-        Some(_) if !name.contains('@') => shown(&harness.origin.source, &cx.project()),
-        _ => name.clone(),
-    };
+    // The command takes a spec that it is given as trusted.
+    if switch::lacks_trust(&cx, &harness) {
+        let how = "Agree at the next prompt, or with `superqode trust`.";
+        return Err(Fault(format!("This harness needs your trust before it is measured. {how}")));
+    }
+    let (name, spec) = (&harness.spec.name, cx.short(&harness.reference));
     let mut base = vec![format!("--tasks={file}"), format!("--spec={spec}")];
     let model = switch::working_model(&cx, &session)
         .filter(|_| harness.spec.model_policy.primary.is_none());
@@ -104,12 +104,13 @@ async fn offer(cx: Cx, file: String) -> Done {
         Row::new(name, about, Action::with(args, run)).detail(line)
     };
     let (live, edits) = ("--live", "--approval-profile=sandboxed");
-    let variant = format!("--variant=template:{}", templates::DEFAULT);
+    let default = format!("template:{}", templates::DEFAULT);
+    let variant = format!("--variant={default}");
     let mut rows = vec![
         row("Check the tasks", "Lists them, and runs nothing", &[]),
         row("Run them", "Allows edits and sandboxed commands in the copy", &[live, edits]),
     ];
-    if name != templates::DEFAULT {
+    if spec != default {
         rows.push(row(
             "Compare with the default",
             "Three trials each",

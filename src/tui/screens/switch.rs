@@ -44,9 +44,7 @@ impl Standing {
         if spec.backend().is_none() {
             return Self::default();
         }
-        if loaded.origin.chooser == Chooser::Repository
-            && !review(loaded, workspace, env).is_trusted()
-        {
+        if lacks_trust(cx, loaded) {
             return Self { is_untrusted: true, ..Self::default() };
         }
         let at = external::Setting { spec, env, workspace };
@@ -80,6 +78,12 @@ impl Standing {
             None => row.state(Tone::Good, "ready"),
         }
     }
+}
+
+/// The repository chose it, and it asks for something that the person has not agreed to.
+pub fn lacks_trust(cx: &Cx, loaded: &Loaded) -> bool {
+    loaded.origin.chooser == Chooser::Repository
+        && !review(loaded, &cx.project(), cx.env()).is_trusted()
 }
 
 /// The first of the variables that a route needs a key in, if none of them has one.

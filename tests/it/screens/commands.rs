@@ -131,6 +131,18 @@ fn each_rung_of_the_tour_is_ticked_by_doing_it_and_other_keys_of_the_file_stay()
 }
 
 #[test]
+fn an_eval_grants_a_repositorys_harness_no_trust() {
+    let world = world();
+    let spec = "name: coding\ninherits: template:coding\nexecution_policy: {sandbox: none}";
+    world.write("harness.yaml", spec);
+    world.write("tasks.yaml", "tasks: [{id: a, prompt: Hello}]");
+    let terminal = open(&world);
+    terminal.enter(":eval").says("This harness needs your trust");
+    world.run(&["trust"]).ok();
+    terminal.enter(":eval").shows("--spec=harness.yaml").shows("Compare with the default");
+}
+
+#[test]
 fn a_credential_in_a_command_is_not_stored() {
     let (world, new) = (world(), "sk-proj-0123456789abcdefghij");
     let terminal = open(&world);
