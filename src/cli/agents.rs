@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Subcommand, ValueEnum};
 use serde_json::{Value, json};
 
-use super::{Failure, Outcome, print_json, print_table, say, tell};
+use super::{Failure, Outcome, print_json, print_table, say, tell, warn};
 use crate::config::Env;
 use crate::event::text::command_line;
 use crate::session::agents;
@@ -136,11 +136,11 @@ pub async fn run(command: AgentsCommand, env: &Arc<Env>) -> Outcome {
     if matches!(command, AgentsCommand::List { refresh: true, .. }) {
         match agents::refresh(env).await {
             Ok(count) => tell(format_args!("The registry lists {count} agents.")),
-            Err(why) => tell(format_args!("warning: the registry was not fetched: {why}.")),
+            Err(why) => warn(format_args!("the registry was not fetched: {why}.")),
         }
     }
     let (catalog, workspace) = (Catalog::load(env.home()), std::env::current_dir()?);
-    catalog.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    catalog.warnings.iter().for_each(warn);
     let secrets = Detector::new(env);
     let health = |agent| Health::of(agent, &secrets, env, &workspace);
     match command {
@@ -217,14 +217,12 @@ fn show(health: &Health, env: &Arc<Env>, workspace: &Path) -> Result<(), Failure
 }
 
 fn doctor(all: &[Health], json: bool, env: &Env) -> Result<(), Failure> {
-    if json {
-        list_json(all, env)?;
-    }
-    for health in all.iter().filter(|_| !json) {
+    let print = |health: &Health| {
         say(format_args!("{}: {}", health.agent.id, health.status()))?;
         let findings = findings(health, env);
-        findings.iter().flat_map(|it| it.lines()).try_for_each(|it| say(format_args!("  {it}")))?;
-    }
+        findings.iter().flat_map(|it| it.lines()).try_for_each(|it| say(format_args!("  {it}")))
+    };
+    if json { list_json(all, env) } else { all.iter().try_for_each(print) }?;
     let broken: Vec<_> = all.iter().filter(|it| !it.is_sound()).map(|it| &*it.agent.id).collect();
     match broken.as_slice() {
         [] if all.is_empty() => {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use serde_json::json;
 
-use super::{Failure, Outcome, print_json, print_table, say, tell};
+use super::{Failure, Outcome, print_json, print_table, say, tell, warn};
 use crate::config::{Env, KeyStore};
 use crate::event::text::did_you_mean;
 use crate::model::provider::{Provider, Providers};
@@ -49,7 +49,7 @@ pub fn login(provider: &Provider, store: &KeyStore, env: &Env) -> Result<(), Fai
     provider.store_key(&read_key(provider)?, store)?;
     say(format_args!("Stored the key for {id} in {}.", store.path().display()))?;
     if let Some(variable) = provider.key_variable(env) {
-        tell(format_args!("warning: {variable} is set, and is used instead of the stored key."));
+        warn(format_args!("{variable} is set, and is used instead of the stored key."));
     }
     match &provider.card {
         Some(card) => say(card),
@@ -102,7 +102,7 @@ fn logout(name: &str, providers: &Providers, store: &KeyStore, env: &Env) -> Res
     })?;
     store.remove(id)?;
     if let Some(variable) = provider.and_then(|provider| provider.key_variable(env)) {
-        tell(format_args!("warning: {variable} is still set, so {id} still has a key."));
+        warn(format_args!("{variable} is still set, so {id} still has a key."));
     }
     say(format_args!("Removed the key for {id}."))
 }

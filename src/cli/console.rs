@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::print_exact;
 use super::run::Format;
-use super::{Failure, tell};
+use super::{Failure, tell, warn};
 use crate::event::text::{one_line, printable};
 use crate::event::{Answer, Ask, Envelope, Event, Level, QUESTION, Shared};
 use crate::host::Frontend;
@@ -81,7 +81,7 @@ impl Frontend for Console {
             Event::ArtifactCreated(artifact) if self.format == Format::Text => {
                 tell(artifact.describe());
             }
-            Event::Notice { level: Level::Warning, text } => tell(format_args!("warning: {text}")),
+            Event::Notice { level: Level::Warning, text } => warn(text),
             Event::Notice { text, .. } if !self.quiet => tell(text),
             _ => {}
         }

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use tokio::net::TcpListener;
 
 use super::spec::{Inspect, SpecArgs, current_workspace};
-use super::{Failure, Outcome, print_json, print_table, say, signal, tell};
+use super::{Failure, Outcome, print_json, print_table, say, signal, tell, warn};
 use crate::config::Env;
 use crate::serve::mcp::Harnesses;
 use crate::session::mcp_health::{self, NO_SERVERS, Row, State};
@@ -83,13 +83,13 @@ async fn inspect(command: McpCommand, env: Arc<Env>) -> Outcome {
     let (McpCommand::List(args) | McpCommand::Doctor(args)) = &command;
     let workspace = current_workspace()?;
     let review = review(&args.load(&workspace, &env)?, &workspace, &env);
-    review.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    review.warnings.iter().for_each(warn);
     let mut rows = mcp_health::declared(&review, &env);
     let examines = matches!(command, McpCommand::Doctor(_));
     if examines {
         mcp_health::examine(&mut rows, env).await;
     }
-    if args.json { print_json(&rows) } else { print_rows(&rows) }?;
+    if args.json { print_json(&rows) } else { print_servers(&rows) }?;
     match rows.iter().filter(|row| row.state == State::Failed).count() {
         0 if examines && review.warnings.iter().any(|warning| is_mcp_fault(warning)) => {
             Err(Failure::new("an mcp.json has a fault"))
@@ -99,7 +99,7 @@ async fn inspect(command: McpCommand, env: Arc<Env>) -> Outcome {
     }
 }
 
-fn print_rows(rows: &[Row]) -> Result<(), Failure> {
+fn print_servers(rows: &[Row]) -> Result<(), Failure> {
     if rows.is_empty() {
         return say(NO_SERVERS);
     }

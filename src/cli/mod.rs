@@ -15,7 +15,7 @@ mod local;
 mod manual;
 mod mcp;
 mod models;
-pub mod output;
+mod output;
 mod providers;
 mod run;
 mod runs;
@@ -34,7 +34,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
-pub use output::{Failure, Outcome, print_json, print_table, say, tell};
+use output::{Failure, Outcome, print_json, print_table, say, tell, warn};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;

@@ -7,14 +7,16 @@ use clap::{Args, ValueEnum};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{Failure, Outcome, print_json, print_table, tell};
+use super::{Failure, Outcome, print_json, print_table, tell, warn};
 use crate::config::Env;
+use crate::event::text::counted;
 use crate::model::Models;
 use crate::model::catalog::{self, Catalog, ModelInfo};
 use crate::model::provider::{Kind, Provider, Providers, SetupError};
 
 #[derive(Args)]
 pub struct ModelsArgs {
+    /// Only this provider's, or `local` for every local server's
     #[arg(long, short)]
     provider: Option<String>,
     /// Only models whose PROVIDER/ID holds this text
@@ -53,12 +55,12 @@ enum Ability {
 
 impl Ability {
     fn of(self, info: &ModelInfo) -> bool {
-        Some(true)
-            == match self {
-                Self::Tools => info.tools,
-                Self::Vision => info.vision,
-                Self::Reasoning => info.reasons,
-            }
+        let known = match self {
+            Self::Tools => info.tools,
+            Self::Vision => info.vision,
+            Self::Reasoning => info.reasons,
+        };
+        known == Some(true)
     }
 }
 
@@ -111,7 +113,7 @@ impl<'a> Row<'a> {
     }
 }
 
-pub fn print_rows(rows: &[Row]) -> Result<(), Failure> {
+pub fn print_models(rows: &[Row]) -> Result<(), Failure> {
     print_table(["MODEL", "CONTEXT", "$/M IN / OUT", "CAN"], rows.iter().map(Row::cells))
 }
 
@@ -130,10 +132,7 @@ pub async fn run(args: ModelsArgs, env: Arc<Env>) -> Outcome {
         let count = catalog::refresh(models.http(), &providers, &env).await;
         let count =
             count.map_err(|why| Failure::new(format!("The catalog is unchanged: {why}")))?;
-        tell(format_args!(
-            "The catalog now has {count} {}.",
-            if count == 1 { "model" } else { "models" }
-        ));
+        tell(format_args!("The catalog now has {}.", counted(count, "model")));
     }
     let catalog = Catalog::load(&env);
     let source = Source { catalog: &catalog, models: &models, env: &env, live: args.live };
@@ -144,7 +143,7 @@ pub async fn run(args: ModelsArgs, env: Arc<Env>) -> Outcome {
     } else if rows.is_empty() {
         tell("No model matches.");
     } else {
-        print_rows(&rows)?;
+        print_models(&rows)?;
     }
     if !args.json && rows.iter().any(|row| !row.live) {
         let copy = if catalog.is_bundled() { "the bundled copy" } else { "your copy" };
@@ -177,7 +176,7 @@ impl Source<'_> {
             match listed {
                 Err(error) if alone => return Err(error),
                 Err(ref error) if provider.kind != Kind::Local => {
-                    tell(format_args!("warning: {}: {error}", provider.id));
+                    warn(format_args!("{}: {error}", provider.id));
                 }
                 _ => {}
             }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use crate::event::text::printable;
 
@@ -48,6 +49,10 @@ pub fn tell(line: impl Display) {
     writeln!(io::stderr(), "{}", printable(&line.to_string())).ok();
 }
 
+pub fn warn(line: impl Display) {
+    tell(format_args!("warning: {line}"));
+}
+
 pub fn print_json(value: &impl Serialize) -> Result<(), Failure> {
     print_exact(&(serde_json::to_string_pretty(value)? + "\n"))
 }
@@ -73,14 +78,13 @@ pub fn print_table<const N: usize>(
 pub fn print_rows(rows: impl IntoIterator<Item = Vec<String>>) -> Result<(), Failure> {
     let flat = |cell: &String| crate::event::text::one_line(cell, usize::MAX);
     let rows: Vec<Vec<_>> = rows.into_iter().map(|row| row.iter().map(flat).collect()).collect();
-    let width =
-        |n| rows.iter().filter_map(|row| row.get(n)).map(|it: &String| it.chars().count()).max();
+    let width = |n| rows.iter().filter_map(|row| row.get(n)).map(|it: &String| it.width()).max();
     let widths: Vec<_> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
         let cells = row
             .iter()
             .zip(&widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.width()));
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
     };
     print_exact(&rows.iter().map(line).collect::<String>())

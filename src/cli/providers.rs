@@ -7,9 +7,10 @@ use clap::{Subcommand, ValueEnum};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::models::{Row, print_rows};
+use super::models::{Row, print_models};
 use super::{Failure, Outcome, print_json, print_table, say};
 use crate::config::Env;
+use crate::event::text::counted;
 use crate::model::catalog::Catalog;
 use crate::model::provider::{Kind, Provider, Providers, SetupError};
 use crate::model::{Models, NO_MODEL_HELP, discover};
@@ -91,9 +92,8 @@ impl<'a> Health<'a> {
             if provider.kind == Kind::Local || (live && provider.lists_models()) {
                 let server = discover::find(provider, None, http, env).await;
                 let server = server.map_err(|error| provider.explain(error))?;
-                let count = server.survey.models.len();
-                let models = if count == 1 { "model" } else { "models" };
-                found = Some(format!("{count} {models} at {}", server.endpoint.address));
+                let models = counted(server.survey.models.len(), "model");
+                found = Some(format!("{models} at {}", server.endpoint.address));
             } else if live {
                 provider.try_sign_in(env).await?;
             }
@@ -188,10 +188,11 @@ fn doctor(all: &[Health], json: bool, env: &Env) -> Result<(), Failure> {
     let shown: Vec<_> = all.iter().filter(matters).collect();
     if json {
         list(all, json, env)?;
-    }
-    for health in shown.iter().filter(|_| !json) {
-        let (id, billing) = (&health.provider.id, health.provider.kind.billing());
-        say(format_args!("{id} ({billing}): {}. {}", health.status(), health.detail()))?;
+    } else {
+        for health in &shown {
+            let (id, billing) = (&health.provider.id, health.provider.kind.billing());
+            say(format_args!("{id} ({billing}): {}. {}", health.status(), health.detail()))?;
+        }
     }
     let broken = shown.iter().filter(|health| health.state.is_err());
     match broken.map(|health| health.provider.id.as_str()).collect::<Vec<_>>().as_slice() {
@@ -234,7 +235,7 @@ fn guide(chosen: &[&Provider], json: bool, env: &Env) -> Result<(), Failure> {
         return Ok(());
     }
     say("")?;
-    print_rows(&examples)
+    print_models(&examples)
 }
 
 fn steps(provider: &Provider, env: &Env) -> Vec<String> {

@@ -13,7 +13,7 @@ use super::spec::SpecArgs;
 use super::{Failure, Outcome, print_json, signal};
 use crate::config::Env;
 use crate::event::text::one_line;
-use crate::event::{SessionId, Setting, Stop};
+use crate::event::{Setting, Stop};
 use crate::model::Pins;
 use crate::session::RunError;
 use crate::session::{Beginning, Ended, Opening, Overrides, Prompt, Replay, Session, Setup};
@@ -133,8 +133,7 @@ async fn run(text: String, args: RunArgs, env: Arc<Env>) -> Outcome {
     let console = Arc::new(Console::new(format, streams, args.quiet));
     let stop = signal::stop()?;
     let (setup, cwd, beginning) = args.prepare(env)?;
-    let (id, frontend) = (SessionId::fresh(), console.clone());
-    let opening = Opening { id, cwd, frontend, mcp_servers: Vec::new() };
+    let opening = Opening::fresh(cwd, console.clone());
     let session = Session::begin(&setup, beginning, opening, Replay::Nothing).await?;
     let mut ended = std::pin::pin!(session.prompt(Prompt::text(text)));
     let ended = tokio::select! {
@@ -152,18 +151,8 @@ async fn run(text: String, args: RunArgs, env: Arc<Env>) -> Outcome {
         Format::Jsonl => super::output::print_exact(&format!("{result}\n"))?,
     }
     match ended?.stop {
-        Stop::EndTurn => Ok(ExitCode::SUCCESS),
         Stop::Cancelled => Ok(INTERRUPTED.into()),
-        Stop::MaxTokens => Err(Failure::new("The answer was cut off at the model's output limit.")),
-        Stop::ChecksFailed => Err(Failure::new("The work did not pass its checks.")),
-        Stop::MaxSteps
-        | Stop::StepBudget
-        | Stop::TokenBudget
-        | Stop::CostBudget
-        | Stop::TimeBudget => {
-            Err(Failure::new("The run was stopped before the model had finished."))
-        }
-        Stop::Refusal => Err(Failure::new("The prompt was refused.")),
+        stop => stop.shortfall().map_or(Ok(ExitCode::SUCCESS), |why| Err(Failure::new(why))),
     }
 }
 

@@ -18,6 +18,7 @@ pub struct Source {
     /// A folder of sessions [default: those of this workspace]
     #[arg(long, value_name = "DIR")]
     store: Option<PathBuf>,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::output::print_rows;
 use super::{Failure, print_json, say, tell};
-use crate::event::text::one_line;
-use crate::measure::words::{USAGE, counted, percent, points, tasks_of};
+use crate::event::text::{counted, one_line};
+use crate::measure::words::{USAGE, percent, points, tasks_of};
 use crate::measure::{Report, Summary, TaskRow, html};
 
 const NAME_CHARS: usize = 60;

@@ -25,6 +25,7 @@ pub enum SessionsCommand {
         all: bool,
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -61,6 +62,7 @@ pub struct Prune {
     /// List them, and delete nothing
     #[arg(long)]
     dry_run: bool,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Args;
 use serde_json::json;
 
-use super::{Failure, Outcome, print_json, print_table, say, tell};
+use super::{Failure, Outcome, print_json, print_table, say, warn};
 use crate::config::Env;
 use crate::model::Pins;
 use crate::spec::{self, Loaded, Search, templates};
@@ -77,6 +77,7 @@ impl Inspect {
 pub struct InspectRun {
     #[command(flatten)]
     pub harness: Inspect,
+    /// The provider, which makes --model a whole model id
     #[arg(long)]
     provider: Option<String>,
     /// PROVIDER/MODEL, or a bare model id
@@ -126,7 +127,7 @@ pub fn validate(args: &Inspect, env: &Env) -> Outcome {
     };
     let (spec, source) = (&loaded.spec, loaded.origin.source.to_string());
     let (unused, refusal) = (spec.not_acted_on(), spec.refusal());
-    loaded.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    loaded.warnings.iter().for_each(warn);
     if args.json {
         print_json(&json!({
             "valid": true, "name": spec.name, "flavor": spec.flavor, "runtime": spec.runtime.backend,

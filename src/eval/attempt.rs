@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::EvalError;
-use crate::event::{Answer, Ask, Envelope, Event, Level, SessionId, Shared, Stop};
+use crate::event::{Answer, Ask, Envelope, Event, Level, Shared, Stop};
 use crate::host::Frontend;
 use crate::session::{Opening, Prompt, RunError, Seen, Session, Setup};
 
@@ -57,8 +57,7 @@ pub async fn attempt(
     cancel: &CancellationToken,
 ) -> Result<Attempt, EvalError> {
     let watcher = Arc::new(Watcher::default());
-    let (id, frontend) = (SessionId::fresh(), watcher.clone());
-    let opening = Opening { id, cwd: workspace.into(), frontend, mcp_servers: Vec::new() };
+    let opening = Opening::fresh(workspace.into(), watcher.clone());
     let session = Session::new(&Arc::new(setup), opening).await;
     let session = session.map_err(|error| EvalError(error.to_string()))?;
     let start = Instant::now();

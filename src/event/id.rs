@@ -49,3 +49,10 @@ id!(
     CallId,
     format!("call_{}", Uuid::new_v4().simple())
 );
+
+impl SessionId {
+    /// Enough to name it in `--resume`.
+    pub fn short(&self) -> &str {
+        super::text::head(&self.0, 8)
+    }
+}

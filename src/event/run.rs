@@ -185,6 +185,18 @@ impl Stop {
         }
     }
 
+    /// For a person, if the work is not done.
+    pub fn shortfall(self) -> Option<&'static str> {
+        Some(match self {
+            Self::EndTurn => return None,
+            Self::Cancelled => "Interrupted.",
+            Self::MaxTokens => "The answer was cut off at the model's output limit.",
+            Self::ChecksFailed => "The work did not pass its checks.",
+            Self::Refusal => "The prompt was refused.",
+            _ => "The run was stopped before the model had finished.",
+        })
+    }
+
     /// The key under `budget` that ended the run.
     pub fn spent_budget(self) -> Option<&'static str> {
         match self {

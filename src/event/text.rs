@@ -34,6 +34,15 @@ pub fn command_line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     words.into_iter().map(shown).collect::<Vec<_>>().join(" ")
 }
 
+/// "1 file", "2 files".
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.1 { format!("${usd:.4}") } else { format!("${usd:.2}") }
+}
+
 /// At most `bytes` from the start.
 pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

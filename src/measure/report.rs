@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::words::{counted, listed};
+use super::words::listed;
 use super::{Count, Effect, Status, Trial, Variant};
+use crate::event::text::counted;
 
 #[derive(Debug, Serialize)]
 pub struct Report {

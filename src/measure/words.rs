@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Comparison, Count, Effect, Report, Summary, Trial, Verdict};
-use crate::event::text::one_line;
+use crate::event::text::{counted, dollars, one_line};
 
 const MOST_LISTED: usize = 5;
 /// The fewest for which a two-sided sign test can reach 5%.
@@ -12,10 +12,6 @@ const UNKNOWN: &str = "-";
 
 /// The headings of [`Summary::usage`].
 pub const USAGE: [&str; 5] = ["Tokens in", "Tokens out", "Time", "Cost", "Cost per pass"];
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 /// The first few, and how many more there are.
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -47,10 +43,6 @@ pub fn tokens(count: f64) -> String {
         ..999_950.0 => format!("{:.1}k", count / 1e3),
         _ => format!("{:.2}M", count / 1e6),
     }
-}
-
-pub fn dollars(usd: f64) -> String {
-    if usd > 0.0 && usd < 0.1 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
 pub fn time(seconds: f64) -> String {

@@ -61,6 +61,13 @@ pub struct Opening {
     pub mcp_servers: Vec<(String, McpServer)>,
 }
 
+impl Opening {
+    /// With a new id, and no MCP server of the frontend's own.
+    pub fn fresh(cwd: PathBuf, frontend: Arc<dyn Frontend>) -> Self {
+        Self { id: SessionId::fresh(), cwd, frontend, mcp_servers: Vec::new() }
+    }
+}
+
 /// How a run ended, when nothing failed.
 #[derive(Debug, Clone)]
 pub struct Ended {

@@ -31,7 +31,7 @@ pub struct Popup {
     offers: Vec<Offer>,
     selected: usize,
     /// The person has picked a row with the arrows.
-    pub has_moved: bool,
+    has_moved: bool,
 }
 
 struct Offer {
@@ -138,13 +138,11 @@ impl Popup {
 /// What each `@` names: a word, or what is between quotes.
 pub fn mentions(text: &str) -> Vec<String> {
     let starts_word = |at: usize| text[..at].chars().next_back().is_none_or(char::is_whitespace);
+    let signs = text.match_indices('@').filter(|(at, _)| starts_word(*at));
     let named =
-        text.match_indices('@').filter(|(at, _)| starts_word(*at)).filter_map(|(at, _)| match text
-            [at + 1..]
-            .strip_prefix('"')
-        {
+        signs.map(|(at, _)| &text[at + 1..]).filter_map(|rest| match rest.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next(),
-            None => text[at + 1..].split(char::is_whitespace).next(),
+            None => rest.split(char::is_whitespace).next(),
         });
     named.filter(|name| !name.is_empty()).map(String::from).collect()
 }

@@ -3,8 +3,9 @@
 use ratatui::style::Style;
 
 use super::diff::Hunks;
-use super::text::{Break, Row, count, hang, marked, plain, revealed, span};
+use super::text::{Break, Row, hang, marked, plain, revealed, span};
 use super::theme::Theme;
+use crate::event::text::counted;
 use crate::event::{Answer, Ask, CallId, ToolKind};
 
 /// In seconds. Until the dialog has been up and the keyboard still for this long, it takes no key.
@@ -25,21 +26,20 @@ pub struct Dialog {
     /// The digits that have just moved the selection, and the time of the last.
     digits: (String, f64),
     /// The person has moved the selection since they last typed.
-    pub has_focus: bool,
+    has_focus: bool,
 }
 
 impl Dialog {
     pub fn new(ask: Ask, width: usize, theme: Theme, now: f64) -> Self {
-        let (head, body, listens_from) = (Vec::new(), Vec::new(), now + GUARD);
         let mut dialog = Self {
             ask,
             theme,
             width,
-            head,
-            body,
+            head: Vec::new(),
+            body: Vec::new(),
             spilled: None,
             selected: 0,
-            listens_from,
+            listens_from: now + GUARD,
             digits: Default::default(),
             has_focus: false,
         };
@@ -192,7 +192,7 @@ impl Dialog {
         };
         let mut rows = [&self.head[..], &self.body].concat();
         let above =
-            self.spilled.map(|rows| format!("  ↑ Shown in full above: {}", count(rows, "line")));
+            self.spilled.map(|rows| format!("  ↑ Shown in full above: {}", counted(rows, "line")));
         rows.extend(above.map(|text| span(text, self.theme.accent).into()));
         rows.extend(self.foot(self.listens(now)));
         rows.push(dim(match self.answer() {

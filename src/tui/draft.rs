@@ -9,8 +9,9 @@ use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{append, count, safe};
+use super::text::{append, safe};
 use super::theme::Theme;
+use crate::event::text::counted;
 
 /// A paste of more lines or bytes folds.
 const PASTE_LIMITS: (usize, usize) = (10, 1000);
@@ -110,7 +111,7 @@ impl Draft {
                     bytes @ ..1000 => format!("{bytes} B"),
                     bytes => format!("{}B", super::text::amount(bytes as u64)),
                 };
-                let label = format!("[Pasted {}, {size}]", count(text.lines().count(), "line"));
+                let label = format!("[Pasted {}, {size}]", counted(text.lines().count(), "line"));
                 self.chips.push(Chip { label, text: text.into() });
                 self.replace(self.cursor..self.cursor, &chip.to_string());
             }

@@ -4,9 +4,9 @@ use ratatui::text::Span;
 
 use super::diff::Hunks;
 use super::pager::Page;
-use super::text::{Break, Row, cells, clip, count, duration, hang, plain, span, wrap};
+use super::text::{Break, Row, cells, clip, duration, hang, plain, span, wrap};
 use super::theme::Theme;
-use crate::event::text::{RESULT_BYTES, tail};
+use crate::event::text::{RESULT_BYTES, counted, tail};
 use crate::event::{CallId, Label, Outcome, ToolKind};
 
 const LIVE_LINES: usize = 5;
@@ -115,7 +115,7 @@ fn settled(line: &str) -> &str {
 pub fn fold(mut rows: Vec<Row>, kept: (usize, usize), width: usize, theme: &Theme) -> Vec<Row> {
     let hidden = kept.0..rows.len().saturating_sub(kept.1);
     if hidden.len() > 1 {
-        let note = format!("  … {} · Ctrl+O", count(hidden.len(), "more line"));
+        let note = format!("  … {} · Ctrl+O", counted(hidden.len(), "more line"));
         rows.splice(hidden, [clip(vec![span(note, theme.dim)], width)]);
     }
     rows

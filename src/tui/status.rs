@@ -4,6 +4,7 @@ use ratatui::text::Span;
 
 use super::text::{Row, amount, cells, clip, span};
 use super::theme::Theme;
+use crate::event::text::dollars;
 use crate::event::{Picker, Setting};
 use crate::session::Confined;
 use crate::spec::Profile;
@@ -75,7 +76,6 @@ impl Status {
             Confined::UpToPeer => span("outside our sandbox", theme.warn),
             Confined::Remote => span("remote", theme.dim),
         });
-        let cost = |usd: f64| format!("${usd:.*}", if usd > 0.0 && usd < 0.1 { 4 } else { 2 });
         let facts = [
             self.value(Setting::Harness).map(|harness| span(harness, theme.dim)),
             model,
@@ -83,7 +83,7 @@ impl Status {
             mode,
             sandbox,
             fill,
-            self.cost_usd.map(|usd| span(cost(usd), theme.dim)),
+            self.cost_usd.map(|usd| span(dollars(usd), theme.dim)),
         ];
         facts.into_iter().flatten().collect()
     }

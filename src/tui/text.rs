@@ -143,11 +143,6 @@ pub fn marked(mark: Span<'static>, text: &str, style: Style, width: usize, at: B
     text.lines().zip(leads).flat_map(rows).collect()
 }
 
-/// "1 file", "2 files".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// "7s", "2m 05s".
 pub fn duration(seconds: f64) -> String {
     match seconds as u64 {

@@ -9,9 +9,9 @@ use ratatui::text::Span;
 use super::entry::{Entry, fold};
 use super::markdown::Markdown;
 use super::pager::Page;
-use super::text::{Break, Row, clip, count, duration, hang, marked, span};
+use super::text::{Break, Row, clip, duration, hang, marked, span};
 use super::theme::Theme;
-use crate::event::text::{head, one_line, tail};
+use crate::event::text::{counted, head, one_line, tail};
 use crate::event::{
     Answer, CallId, Compaction, Envelope, Event, Level, Message, Outcome, Part, PlanEntry,
     PlanStatus, QUESTION, Stop,
@@ -283,18 +283,19 @@ impl Transcript {
         }
         let Turn { started, calls, edited, command } = std::mem::take(&mut self.turn);
         self.open.clear();
-        match ending {
-            Event::RunFailed { error } => self.fail(error),
-            Event::RunCompleted { stop: Stop::EndTurn, .. } if calls == 0 || command.is_some() => {}
-            Event::RunCompleted { stop: Stop::EndTurn, .. } => {
-                let time = (at - started >= 1.0).then(|| duration(at - started));
-                let files = count(edited.len(), "file");
-                let files = (!edited.is_empty()).then(|| format!("{files} edited (:diff)"));
-                let facts = [time, Some(count(calls, "tool call")), files];
-                self.note(&facts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
-            }
-            Event::RunCompleted { stop, .. } => self.warn(why(*stop)),
-            _ => self.warn(why(Stop::Cancelled)),
+        let stop = match ending {
+            Event::RunFailed { error } => return self.fail(error),
+            Event::RunCompleted { stop, .. } => *stop,
+            _ => Stop::Cancelled,
+        };
+        if let Some(why) = stop.shortfall() {
+            self.warn(why);
+        } else if calls > 0 && command.is_none() {
+            let time = (at - started >= 1.0).then(|| duration(at - started));
+            let files = counted(edited.len(), "file");
+            let files = (!edited.is_empty()).then(|| format!("{files} edited (:diff)"));
+            let facts = [time, Some(counted(calls, "tool call")), files];
+            self.note(&facts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
         }
     }
 
@@ -349,15 +350,5 @@ impl Transcript {
         let row = |entry| clip(<[_; 2]>::from(self.plan_entry(entry)).into(), self.width);
         let steps = self.plan.iter().skip(first).take(LIVE_PLAN_ROWS).map(row);
         [Row::default(), self.plan_heading(&self.plan)].into_iter().chain(steps).collect()
-    }
-}
-
-fn why(stop: Stop) -> &'static str {
-    match stop {
-        Stop::Cancelled => "Interrupted.",
-        Stop::MaxTokens => "The answer was cut off at the model's output limit.",
-        Stop::ChecksFailed => "The work did not pass its checks.",
-        Stop::Refusal => "The prompt was refused.",
-        _ => "The turn was stopped before the model had finished.",
     }
 }

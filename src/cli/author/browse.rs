@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::save::{Place, in_force, load, search};
 use crate::cli::output::print_exact;
 use crate::cli::spec::Inspect;
-use crate::cli::{Failure, print_json, print_table, say, tell};
+use crate::cli::{Failure, print_json, print_table, say, tell, warn};
 use crate::config::Env;
 use crate::event::text::one_line;
 use crate::session::author::saving::{shown, what_runs};
@@ -42,7 +42,7 @@ pub fn list(args: &Here, workspace: &Path, env: &Env) -> Result<(), Failure> {
                 entries.push(entry);
             }
             Err(error) if seen.insert(Some(error.to_string())) => {
-                tell(format_args!("warning: {error}"));
+                warn(error);
             }
             _ => {}
         }
@@ -103,7 +103,7 @@ fn portable_path(path: &Path, workspace: &Path, env: &Env) -> String {
 
 pub fn show(args: &Inspect, workspace: &Path, env: &Env) -> Result<(), Failure> {
     let loaded = args.load(workspace, env)?;
-    loaded.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    loaded.warnings.iter().for_each(warn);
     let lineage: Vec<_> = loaded.lineage.iter().map(|it| shown(it, workspace)).collect();
     if args.json {
         let mut report = summary(&loaded, workspace);

@@ -14,12 +14,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::run::INTERRUPTED;
 use super::scoreboard::ReportArgs;
-use super::{Failure, Outcome, print_json, print_table, say, signal, tell};
+use super::{Failure, Outcome, print_json, print_table, say, signal, tell, warn};
 use crate::config::Env;
 use crate::eval::{Conditions, Ledger, Plan, Record, Request, Runner, Split, Start};
-use crate::event::text::one_line;
+use crate::event::text::{counted, one_line};
 use crate::measure::html;
-use crate::measure::words::{counted, time};
+use crate::measure::words::time;
 use crate::model::Pins;
 use crate::spec::{Profile, SandboxMode};
 
@@ -140,9 +140,7 @@ pub async fn run(args: EvalArgs, env: Arc<Env>) -> Outcome {
     args.report.check()?;
     let plan = args.plan(&env)?;
     let of_specs = plan.contenders.iter().flat_map(|contender| &contender.loaded.warnings);
-    for warning in plan.file.warnings.iter().chain(of_specs) {
-        tell(format_args!("warning: {warning}"));
-    }
+    plan.file.warnings.iter().chain(of_specs).for_each(warn);
     if !args.live {
         return preview(&args, &plan);
     }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::Splits;
 use crate::cli::Failure;
 use crate::eval::{Contender, Plan, Record, Task};
-use crate::measure::words::{counted, listed};
+use crate::event::text::counted;
+use crate::measure::words::listed;
 use crate::measure::{Report, Status, Summary, TaskRow, Variant, Verdict};
 
 const MOST_WARNINGS: usize = 10;

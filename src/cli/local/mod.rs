@@ -14,7 +14,7 @@ use serde_json::json;
 
 use self::pick::{Picked, Picker};
 use self::trial::Proof;
-use super::{Failure, Outcome, ask, print_json, say, tell};
+use super::{Failure, Outcome, ask, print_json, say, tell, warn};
 use crate::config::Env;
 use crate::model::Models;
 use crate::model::discover::{self, Running};
@@ -84,7 +84,7 @@ pub async fn init(args: InitArgs, env: Arc<Env>) -> Outcome {
             Some(trial::prove(&models, &choice).await?)
         }
         Some(missing) => {
-            tell(format_args!("warning: {missing}"));
+            warn(missing);
             if !args.yes && ask::confirm("Write the harness for it anyway?", false)? == Some(false)
             {
                 let hosted = "For a hosted model, see `superqode providers guide`.";
@@ -143,12 +143,12 @@ fn warn_if_passed_over(path: &Path, search: &Search, project: &Path, env: &Env) 
     let used = spec::resolve(search, project);
     if !used.is_ok_and(|used| used.origin.source.path() == Some(path)) {
         let name = path.display();
-        tell(format_args!("warning: another harness comes first here. Pass --spec {name}."));
+        warn(format_args!("another harness comes first here. Pass --spec {name}."));
     }
     let pins =
         ["SUPERQODE_ACP_SPEC", "SUPERQODE_HARNESS", "SUPERQODE_ACP_MODEL", "SUPERQODE_MODEL"];
     for variable in pins.into_iter().filter(|variable| env.get(variable).is_some()) {
-        tell(format_args!("warning: {variable} is set, and comes before this file."));
+        warn(format_args!("{variable} is set, and comes before this file."));
     }
 }
 

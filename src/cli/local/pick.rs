@@ -1,7 +1,7 @@
 //! Which model set-up takes, and getting it onto its server.
 
 use super::{InitArgs, pull};
-use crate::cli::{Failure, ask, tell};
+use crate::cli::{Failure, ask, tell, warn};
 use crate::model::discover::{Running, Served, State};
 use crate::model::machine::{GB, Machine};
 use crate::model::provider::{Engine, Kind, Provider, Providers};
@@ -122,7 +122,7 @@ impl Picker<'_> {
         if let Some(served) = server.survey.find(model) {
             if let Some(bytes) = served.size_bytes.filter(|_| !self.fits(server, served)) {
                 let size = bytes as f64 / GB;
-                tell(format_args!("warning: {model} ({size:.0} GB) may not fit in memory."));
+                warn(format_args!("{model} ({size:.0} GB) may not fit in memory."));
             }
         } else if server.survey.engine == Some(Engine::Ollama) {
             let size = gb.map(|gb| format!(" ({gb} GB)")).unwrap_or_default();

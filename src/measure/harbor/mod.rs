@@ -9,9 +9,10 @@ use std::{fs, io};
 use result::{JobResult, Score, TrialResult};
 use serde::de::DeserializeOwned;
 
-use super::words::{counted, distinct, listed};
+use super::words::{distinct, listed};
 use super::{NoCommonTask, Report, Variant};
 use crate::config::Secrets;
+use crate::event::text::counted;
 use crate::spec::document::read_head;
 
 const RESULT: &str = "result.json";

@@ -6,8 +6,9 @@ mod plot;
 use markup::{Html, html};
 use plot::Axis;
 
-use super::words::{self, USAGE, counted, listed, percent, points};
+use super::words::{self, USAGE, listed, percent, points};
 use super::{Comparison, Report, Status, Summary, TaskRow, Trial, Verdict};
+use crate::event::text::{counted, dollars};
 
 const STYLE: &str = include_str!("style.css");
 /// More tied tasks than this are folded away.
@@ -172,7 +173,7 @@ fn trial(trial: &Trial) -> Html {
     let facts = [
         trial.seconds.map(words::time),
         trial.tokens().map(|count| format!("{} tokens", words::tokens(count as f64))),
-        trial.cost_usd.map(words::dollars),
+        trial.cost_usd.map(dollars),
         Some(trial.id.clone()).filter(|id| !id.is_empty()),
     ];
     let mut texts = vec![("Answer", &trial.answer), ("Output of the check", &trial.check_output)];

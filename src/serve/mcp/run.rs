@@ -10,9 +10,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Harnesses, Task};
-use crate::event::{
-    Answer, Ask, Envelope, Event, Level, QUESTION, SessionId, Setting, Shared, Stop,
-};
+use crate::event::{Answer, Ask, Envelope, Event, Level, QUESTION, Setting, Shared, Stop};
 use crate::host::Frontend;
 use crate::model::Pins;
 use crate::session::{Opening, Overrides, Prompt, Seen, Session, Setup};
@@ -62,12 +60,7 @@ impl Harnesses {
         let overrides = Overrides { flagged: vec![Setting::Harness], ..Overrides::default() };
         let setup = Arc::new(Setup::new(search, pins, overrides, self.env.clone()));
         let caller = Arc::new(Caller::default());
-        let opening = Opening {
-            id: SessionId::fresh(),
-            cwd: self.workspace.clone(),
-            frontend: caller.clone(),
-            mcp_servers: Vec::new(),
-        };
+        let opening = Opening::fresh(self.workspace.clone(), caller.clone());
         // A task of its own closes the session even if this future is dropped.
         let cancel = self.closing.child_token();
         let (running, _on_drop) = (self.runs.clone().read_owned().await, cancel.drop_guard_ref());

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Runtime;
-use crate::event::SessionId;
 use crate::host::project;
 use crate::session::{Beginning, Opening, Replay, Session, SessionError};
 use crate::tui::app::Input;
@@ -26,8 +25,7 @@ impl Runtime {
         self.update(Input::Opening);
         let (setup, before, outbox) =
             (self.setup.clone(), self.session.clone(), self.outbox.clone());
-        let (id, cwd, frontend) = (SessionId::fresh(), self.cwd.clone(), Arc::new(outbox.clone()));
-        let opening = Opening { id, cwd, frontend, mcp_servers: Vec::new() };
+        let opening = Opening::fresh(self.cwd.clone(), Arc::new(outbox.clone()));
         self.change = Some(change.clone());
         tokio::spawn(async move {
             let opened = match (change, &before) {
@@ -55,7 +53,7 @@ impl Runtime {
         let change = self.change.take();
         match opened {
             Ok(session) => {
-                let (id, title) = (short(session.id()), session.title().unwrap_or_default());
+                let (id, title) = (session.id().short(), session.title().unwrap_or_default());
                 let receipt = match &change {
                     Some(Change::Begin(Beginning::New)) | None => None,
                     Some(Change::Begin(Beginning::Resume(_))) => {
@@ -66,7 +64,9 @@ impl Runtime {
                     }
                     Some(Change::New) => Some("A new session.".into()),
                 };
-                receipt.into_iter().for_each(|receipt| self.update(Input::Say(receipt)));
+                if let Some(receipt) = receipt {
+                    self.update(Input::Say(receipt));
+                }
                 self.screens.attach(session.clone());
                 self.session = Some(session);
                 if let Some(Change::Fork { then: Some(line) }) = change {
@@ -91,8 +91,4 @@ impl Runtime {
         let cwd = self.cwd.clone();
         self.outbox.off_thread(move || Input::Branch(project::branch(&cwd)));
     }
-}
-
-fn short(id: &SessionId) -> &str {
-    crate::event::text::head(id.as_str(), 8)
 }

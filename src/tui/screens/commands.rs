@@ -42,14 +42,14 @@ const VERBS: [(&str, &str, &str); 10] = [
 ];
 
 /// The first word, and the rest.
-pub fn split(line: &str) -> (&str, &str) {
+pub fn first_word(line: &str) -> (&str, &str) {
     let (first, rest) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
     (first, rest.trim())
 }
 
 pub async fn run(cx: Cx, line: String) -> Done {
     cx.refuse_key(&line)?;
-    let (name, rest) = split(&line);
+    let (name, rest) = first_word(&line);
     let rest = rest.to_owned();
     match (name, rest.as_str()) {
         ("connect", _) => connect::open(cx, rest).await,

@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 
-use super::commands::split;
+use super::commands::first_word;
 use super::desk::{Action, Cx, Done, Fault, answers};
 use super::picker::{Finds, Picker, Row, Tone};
 use super::switch::{self, Standing};
@@ -24,7 +24,7 @@ pub fn check_route(words: &str) -> Result<(), String> {
 }
 
 fn parse(words: &str) -> Result<(&'static Route, &str), Fault> {
-    let (id, rest) = split(words);
+    let (id, rest) = first_word(words);
     let Some(route) = routes::find(if id.is_empty() { ROOT } else { id }) else {
         let slip = did_you_mean(id, ids().map(|(id, _)| id));
         return Err(Fault(format!("There is no route `{}`.{slip}", one_line(id, 60))));

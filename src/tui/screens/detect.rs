@@ -6,6 +6,7 @@ use super::connect;
 use super::desk::{Action, Cx, Fault};
 use super::picker::Row;
 use crate::config::Env;
+use crate::event::text::counted;
 use crate::model::discover::{self, Running};
 use crate::model::provider::{Engine, Kind, Provider, Providers};
 use crate::model::{Choice, Models};
@@ -13,7 +14,6 @@ use crate::session::agents::is_installed;
 use crate::session::author;
 use crate::spec::agents::{Agent, Catalog};
 use crate::spec::routes::{self, Target};
-use crate::tui::text::count;
 
 /// More than these are named by their number.
 const MOST_AGENTS: usize = 3;
@@ -41,7 +41,7 @@ impl Server {
     }
 
     pub fn row(&self) -> Row {
-        let name = format!("{} ({})", self.name, count(self.models, "model"));
+        let name = format!("{} ({})", self.name, counted(self.models, "model"));
         Row::new(name, "", Action::command(format!("connect local {}", self.id)))
     }
 }
@@ -111,7 +111,7 @@ pub async fn at_hand(cx: &Cx) -> Result<Vec<Row>, Fault> {
         [(only, _)] => {
             Some(link(format!("{} key", only.name), &format!("connect byok {}", only.id)))
         }
-        keys => Some(link(count(keys.len(), "API key"), "connect byok")),
+        keys => Some(link(counted(keys.len(), "API key"), "connect byok")),
     });
     finds.extend(match author::sources(&cx.project()).as_slice() {
         [] => None,

@@ -9,8 +9,8 @@ use super::form::{Field, Form};
 use super::picker::{Picker, Row};
 use super::tour::{self, Milestone};
 use super::{build, switch};
+use crate::event::text::counted;
 use crate::spec::{document, templates, yaml};
-use crate::tui::text::count;
 
 const FOLDERS: [&str; 4] = [".", "evals", "eval", ".superqode/evals"];
 const FIRST_FILE: &str = "evals/tasks.yaml";
@@ -44,7 +44,7 @@ pub async fn open(cx: Cx, file: String) -> Done {
     }
     let files = task_files(&cx).await?;
     let row = |(file, tasks): &(String, usize)| {
-        Row::new(file, count(*tasks, "task"), Action::with(file.clone(), offer))
+        Row::new(file, counted(*tasks, "task"), Action::with(file.clone(), offer))
     };
     match files.as_slice() {
         [] => cx.show(first_task()),

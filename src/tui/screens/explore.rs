@@ -6,11 +6,10 @@ use super::desk::{Action, Cx, Done, Fault, answers};
 use super::picker::{Picker, Row, Tone};
 use super::tour::{self, Milestone};
 use super::{detect, eval, harness, mcp, memory};
-use crate::event::text::{nearest, one_line};
+use crate::event::text::{counted, nearest, one_line};
 use crate::host::sandbox::{self, Support};
 use crate::session::external::runtimes;
 use crate::spec::templates;
-use crate::tui::text::count;
 
 #[derive(Clone, Copy)]
 enum Topic {
@@ -81,8 +80,8 @@ fn listed(names: Vec<String>, state: &str, otherwise: &str) -> Seen {
     }
 }
 
-fn counted(number: usize, noun: &str, detail: String) -> Seen {
-    (if number == 0 { Tone::Dim } else { Tone::Good }, count(number, noun), detail)
+fn numbered(number: usize, noun: &str, detail: String) -> Seen {
+    (if number == 0 { Tone::Dim } else { Tone::Good }, counted(number, noun), detail)
 }
 
 async fn look(cx: &Cx, topic: Topic) -> Result<Seen, Fault> {
@@ -114,20 +113,20 @@ async fn look(cx: &Cx, topic: Topic) -> Result<Seen, Fault> {
         Topic::Memory => {
             let memory = memory::of_session(cx).await?;
             let notes = memory.text()?.lines().filter(|line| line.starts_with("- ")).count();
-            counted(notes, "note", memory.name)
+            numbered(notes, "note", memory.name)
         }
         Topic::Mcp => {
             let ids: Vec<_> = mcp::declared(cx).await?.0.into_iter().map(|it| it.id).collect();
-            counted(ids.len(), "MCP server", ids.join(", "))
+            numbered(ids.len(), "MCP server", ids.join(", "))
         }
         Topic::Sandbox => sandbox(cx).await,
         Topic::Sessions => {
             let stored = cx.desk.setup.list(Some(cx.desk.cwd.clone())).await?;
-            counted(stored.len(), "session", "In this folder.".into())
+            numbered(stored.len(), "session", "In this folder.".into())
         }
         Topic::Eval => {
             let files: Vec<_> = eval::task_files(cx).await?.into_iter().map(|it| it.0).collect();
-            counted(files.len(), "task file", files.join(", "))
+            numbered(files.len(), "task file", files.join(", "))
         }
     })
 }

@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 
-use super::commands::split;
+use super::commands::first_word;
 use super::desk::{Action, Cx, Done, Fault, answers};
 use super::picker::{Picker, ROW, Row, Tone};
 use super::switch::{self, Standing};
@@ -15,24 +15,25 @@ use crate::spec::routes::{self, Route};
 use crate::spec::{self, Backend, Chooser, Loaded, templates};
 
 const BUILTIN: &str = "builtin";
+const OF_PROJECT: &str = "This project";
 const OWN: [&str; 6] = ["coding", "core", "no-tool", "workbench", "pipy", "rlm"];
 const OPTIONAL: [&str; 3] = ["tau", "deepseek-harness", "deepagents"];
 const REMOTE: [&str; 2] = ["uhp", "a2a"];
 
 pub async fn open(cx: Cx, words: String) -> Done {
-    match split(&words) {
+    match first_word(&words) {
         ("" | "switch" | "list", "") => list(&cx, false).await,
         ("all", "") => list(&cx, true).await,
         ("current", "") => {
             let loaded = cx.session().await.harness()?;
-            cx.finish(one_line(&cx, &loaded))
+            cx.finish(summary(&cx, &loaded))
         }
         ("switch" | "use", rest) => switch::switch(cx, rest.into()).await,
         _ => switch::switch(cx, words.clone()).await,
     }
 }
 
-fn one_line(cx: &Cx, Loaded { spec, origin, .. }: &Loaded) -> String {
+fn summary(cx: &Cx, Loaded { spec, origin, .. }: &Loaded) -> String {
     let file =
         origin.source.path().map(|_| format!(", from {}", shown(&origin.source, &cx.project())));
     format!("{} ({}, {}){}", spec.name, spec.flavor, spec.runtime.backend, file.unwrap_or_default())
@@ -49,7 +50,7 @@ pub fn written(cx: &Cx) -> Vec<Row> {
     for loaded in spec::written_harnesses(cx.desk.setup.search(), &project) {
         let next = match loaded {
             Ok(Loaded { spec, origin, .. }) => {
-                let group = if origin.chooser == Chooser::User { "Yours" } else { "This project" };
+                let group = if origin.chooser == Chooser::User { "Yours" } else { OF_PROJECT };
                 row(&spec.name, &spec.name, &spec.description, group)
                     .detail(shown(&origin.source, &project))
             }
@@ -57,7 +58,7 @@ pub fn written(cx: &Cx) -> Vec<Row> {
                 Row::new("(does not load)", error.to_string(), Action::new(|_| async { Ok(()) }))
                     .id(error.to_string())
                     .state(Tone::Bad, "broken")
-                    .group("This project")
+                    .group(OF_PROJECT)
             }
         };
         if rows.iter().all(|known| !known.id.eq_ignore_ascii_case(&next.id)) {
@@ -153,7 +154,7 @@ async fn inspect(cx: Cx) -> Done {
     let loaded = switch::load(&cx, &name)?;
     let (spec, standing) = (&loaded.spec, Standing::of(&cx, &loaded).await);
     let policy = &spec.execution_policy;
-    let mut lines = vec![one_line(&cx, &loaded), spec.description.clone()];
+    let mut lines = vec![summary(&cx, &loaded), spec.description.clone()];
     lines.extend(standing.missing.as_ref().map(ToString::to_string));
     lines.extend(standing.facts.as_ref().map(|facts| facts.reach()));
     if spec.is_native() {
@@ -191,7 +192,7 @@ pub fn presets(cx: &Cx) -> Done {
 }
 
 pub fn of_repository(cx: &Cx) -> Done {
-    let own = written(cx).into_iter().filter(|row| row.group == "This project");
+    let own = written(cx).into_iter().filter(|row| row.group == OF_PROJECT);
     let rows: Vec<_> =
         own.map(|row| if row.state.is_some() { row } else { connecting(row) }).collect();
     let title = "This repository's harness";

@@ -1,6 +1,6 @@
 //! Hosted providers: their keys and their models. Also `:model`.
 
-use super::commands::split;
+use super::commands::first_word;
 use super::desk::{Action, Cx, Done, Fault};
 use super::form::{Field, Form};
 use super::picker::{Picker, Row, TYPED, Tone};
@@ -49,14 +49,14 @@ fn provider_row(cx: &Cx, provider: &Provider) -> Row {
     row.detail(format!(":{line}"))
 }
 
-pub fn lacks_key(cx: &Cx, provider: &Provider) -> bool {
+fn lacks_key(cx: &Cx, provider: &Provider) -> bool {
     let is_missing = provider.credential(&provider.surface(None), cx.env()).is_err();
     is_missing && provider.takes_key() && provider.key_variable(cx.env()).is_none()
 }
 
 /// `words` is a provider, and perhaps a model of it.
 pub async fn provider(cx: Cx, words: String) -> Done {
-    let ((id, model), providers) = (split(&words), Providers::load(cx.env())?);
+    let ((id, model), providers) = (first_word(&words), Providers::load(cx.env())?);
     let (provider, again) = (providers.get(id)?, Action::with(words.clone(), self::provider));
     if provider.kind == Kind::Local {
         return local::server(cx, words.clone()).await;
@@ -91,7 +91,7 @@ async fn named_model(cx: Cx, provider: &Provider, model: &str) -> Done {
     Ok(())
 }
 
-pub fn key_form(provider: &Provider, then: Action) -> Form {
+fn key_form(provider: &Provider, then: Action) -> Form {
     let store =
         Action::with((provider.clone(), then.instead()), |cx, (provider, then)| async move {
             provider.store_key(cx.value(KEY), &KeyStore::load(cx.env())?)?;
@@ -113,7 +113,7 @@ pub fn key_row(cx: &Cx, variable: &str, then: &Action) -> Option<Row> {
     Some(Row::new("Enter a key", "", ask_for_key(provider, then.clone())))
 }
 
-pub fn ask_for_key(provider: &Provider, then: Action) -> Action {
+fn ask_for_key(provider: &Provider, then: Action) -> Action {
     Action::with((provider.clone(), then), |cx, (provider, then)| async move {
         cx.show(key_form(&provider, then));
         Ok(())

@@ -3,18 +3,17 @@
 use futures::StreamExt;
 use url::Url;
 
-use super::commands::split;
+use super::commands::first_word;
 use super::desk::{Action, Cx, Done, Fault, answers};
 use super::form::{Field, Form};
 use super::picker::{Picker, Row, Tone};
 use super::{hosted, switch};
 use crate::config::{KeyStore, UserConfig};
-use crate::event::text::did_you_mean;
+use crate::event::text::{counted, did_you_mean};
 use crate::model::Models;
 use crate::model::discover::{self, Endpoint, Progress, Running, Served, State};
 use crate::model::machine::{GB, Machine};
 use crate::model::provider::{Engine, Kind, Provider, Providers};
-use crate::tui::text::count;
 
 const ADDRESS: &str = "address";
 const KEY: &str = "key";
@@ -44,7 +43,7 @@ pub async fn open(cx: Cx, words: String) -> Done {
         rows[at] = match (found, address) {
             (Ok(Running { endpoint, survey, .. }), _) => {
                 row(provider, endpoint.address.to_string())
-                    .state(Tone::Good, count(survey.models.len(), "model"))
+                    .state(Tone::Good, counted(survey.models.len(), "model"))
             }
             (_, Ok(address)) => row(provider, address.to_string())
                 .state(Tone::Dim, "no answer")
@@ -57,7 +56,7 @@ pub async fn open(cx: Cx, words: String) -> Done {
 
 /// `words` is a local provider, and perhaps a model of it.
 pub async fn server(cx: Cx, words: String) -> Done {
-    let ((id, model), providers) = (split(&words), Providers::load(cx.env())?);
+    let ((id, model), providers) = (first_word(&words), Providers::load(cx.env())?);
     let (provider, again) = (providers.get(id)?, Action::with(words.clone(), server));
     if provider.kind != Kind::Local {
         return Err(Fault(format!(
@@ -128,7 +127,7 @@ async fn list(cx: &Cx, Running { provider, endpoint, survey }: &Running<'_>) {
         }
     };
     let mut rows: Vec<_> = served.into_iter().map(row).collect();
-    let help = format!("{} at {}.", count(rows.len(), "model"), endpoint.address);
+    let help = format!("{} at {}.", counted(rows.len(), "model"), endpoint.address);
     let show = |rows: &[Row]| {
         let picker = Picker::new(format!("Models of {}", provider.name), &help).searching();
         cx.show(Picker { as_typed: hosted::as_typed(provider), ..picker.rows(rows.to_vec()) });

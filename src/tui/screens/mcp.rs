@@ -1,6 +1,6 @@
 //! `:mcp`: the servers of the session's harness.
 
-use super::commands::{misuse, split};
+use super::commands::{first_word, misuse};
 use super::desk::{Action, Cx, Done, Fault};
 use super::picker::{Picker, Row, Tone};
 use crate::event::text::did_you_mean;
@@ -15,7 +15,7 @@ pub async fn declared(cx: &Cx) -> Result<(Vec<mcp_health::Row>, Vec<String>), Fa
 
 pub async fn open(cx: Cx, words: String) -> Done {
     let (mut servers, warnings) = declared(&cx).await?;
-    let (verb, id) = split(&words);
+    let (verb, id) = first_word(&words);
     if !id.is_empty() && servers.iter().all(|server| server.id != id) {
         let slip = did_you_mean(id, servers.iter().map(|server| server.id.as_str()));
         return Err(Fault(format!("There is no MCP server `{id}`.{slip}")));

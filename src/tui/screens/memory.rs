@@ -1,6 +1,6 @@
 //! `:memory`: the notes that every session in this project reads.
 
-use super::commands::{misuse, split};
+use super::commands::{first_word, misuse};
 use super::desk::{Action, Cx, Done, Fault};
 use super::form::{Field, Form};
 use super::tour::{self, Milestone};
@@ -14,7 +14,7 @@ pub async fn of_session(cx: &Cx) -> Result<Memory, Fault> {
 
 pub async fn open(cx: Cx, words: String) -> Done {
     let memory = of_session(&cx).await?;
-    match split(&words) {
+    match first_word(&words) {
         ("" | "remember", "") => {
             let help = format!("Every session here reads {}. Edit it freely.", memory.name);
             let field = Field::text(NOTE, "New note", "").hint("One lasting fact, and no secret");

@@ -3,7 +3,7 @@
 use super::desk::{Action, Cx, Done, Fault};
 use super::form::{Field, Form, YES};
 use super::picker::{Picker, Row};
-use super::{Effect, switch};
+use super::switch;
 use crate::config::{SavedA2a, SavedUhp};
 use crate::session::external::{a2a, uhp};
 
@@ -123,9 +123,7 @@ async fn check(cx: Cx) -> Result<String, Fault> {
 async fn copy_pane(cx: Cx) -> Done {
     let mut text = String::new();
     cx.on_form(|form| text.clone_from(&form.pane));
-    cx.effect(Effect::Copy(text));
-    cx.status("Sent to the terminal's clipboard.");
-    Ok(())
+    Action::copy(&text).run(&cx).await
 }
 
 async fn use_agent(cx: Cx) -> Done {

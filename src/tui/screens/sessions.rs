@@ -3,20 +3,18 @@
 use chrono::{DateTime, Utc};
 
 use super::Effect;
-use super::commands::split;
+use super::commands::first_word;
 use super::desk::{Action, Cx, Done};
 use super::picker::{Picker, Row, Tone};
 use crate::event::SessionId;
+use crate::event::text::{counted, one_line};
 use crate::store::{self, RunSummary, Stored};
-use crate::tui::text::count;
 
-/// The start of an id is the time in milliseconds, so this much tells a fork from its parent.
-const SHORT_ID: usize = 13;
 /// How many logs are read for their harness and model.
 const PREVIEWS: usize = 30;
 
 pub async fn open(cx: Cx, words: String) -> Done {
-    let id = match split(&words) {
+    let id = match first_word(&words) {
         ("switch" | "resume" | "list", id) => id,
         _ => &words,
     };
@@ -48,9 +46,8 @@ pub async fn open(cx: Cx, words: String) -> Done {
 }
 
 fn row(stored: &Stored, current: &SessionId) -> Row {
-    let (id, title) = (stored.id.as_str(), crate::event::text::one_line(&stored.title, 44));
-    let short = crate::event::text::head(id, SHORT_ID);
-    let row = Row::new(title, short, Action::with(stored.id.clone(), resume)).id(id);
+    let (id, title) = (&stored.id, one_line(&stored.title, 44));
+    let row = Row::new(title, id.short(), Action::with(id.clone(), resume)).id(id.as_str());
     match stored.id == *current {
         true => row.state(Tone::Good, "this one"),
         false => row.state(Tone::Dim, age(stored.updated_at)),
@@ -63,8 +60,8 @@ fn preview(runs: &[RunSummary]) -> Vec<String> {
     let model = last.provider.as_ref().zip(last.model.as_ref());
     let model =
         model.map(|(provider, model)| format!(" on {provider}/{model}")).unwrap_or_default();
-    let facts = format!("{}{model} · {}", last.harness, count(runs.len(), "turn"));
-    let prompt = crate::event::text::one_line(&last.prompt_preview, 140);
+    let facts = format!("{}{model} · {}", last.harness, counted(runs.len(), "turn"));
+    let prompt = one_line(&last.prompt_preview, 140);
     [facts].into_iter().chain((!prompt.is_empty()).then(|| format!("Last: {prompt}"))).collect()
 }
 

@@ -42,9 +42,9 @@ const SCREENS: [(&str, &str, &str); 29] = [
 
 /// Without what differs between machines. Ports and ids keep their width, so that nothing moves.
 fn picture(terminal: &Terminal) -> String {
-    let varying = Regex::new(r"127\.0\.0\.1:\d{5}|\b[0-9a-f]{8}-[0-9a-f]{4}\b").unwrap();
+    let varying = Regex::new(r"127\.0\.0\.1:\d{5}| [0-9a-f]{8}\b").unwrap();
     let (screen, hidden) =
-        (terminal.screen(), |found: &regex::Captures| "#".repeat(found[0].len()));
+        (terminal.screen(), |found: &regex::Captures| found[0].replace(|c| c != ' ', "#"));
     let sandbox = Regex::new(r"(\d  Sandbox) .*").unwrap();
     sandbox.replace_all(&varying.replace_all(&screen, hidden), "$1 …").into_owned()
 }
