@@ -8,8 +8,7 @@ use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::json;
 
-use super::duties::{duties, missing_programs};
-use super::explain::{sandbox_in_force, servers_in_use};
+use super::duties::{duties, missing_programs, sandbox_in_force, servers_in_use};
 use super::spec::{InspectRun, current_workspace};
 use super::{Failure, Outcome, print_json, say};
 use crate::config::Env;

@@ -1,17 +1,19 @@
-//! A spec's workflow, checks, hooks, budget and memory, as `explain` and `doctor` put them.
+//! What both `explain` and `doctor` say of a spec: its duties, its sandbox and its MCP servers.
 
 use std::path::Path;
 
 use crate::config::Env;
 use crate::event::text::one_line;
+use crate::host::sandbox::Support;
 use crate::session::secret::Detector;
-use crate::spec::{Hook, Spec, WorkflowMode};
+use crate::spec::{Ability, Hook, McpServer, SandboxMode, Spec, WorkflowMode};
 
 const COMMAND_CHARS: usize = 200;
 /// Words that start a command and are no program.
 const SHELL_WORDS: &str = "cd if for while until case exit export set source exec eval command \
     read time umask unset trap type test echo true false";
 
+/// A workflow, checks, hooks, a budget or a memory.
 pub struct Duty {
     pub topic: &'static str,
     pub key: &'static str,
@@ -123,4 +125,54 @@ pub fn missing_programs(spec: &Spec, workspace: &Path, env: &Env) -> Vec<(&'stat
             .then(|| (section, format!("There is no program `{}`.", one_line(word, 80))))
     };
     checks.chain(hooks).filter_map(missing).collect()
+}
+
+/// What confines this spec's commands here.
+pub fn sandbox_in_force(spec: &Spec, support: &Support) -> String {
+    let mode = spec.execution_policy.sandbox;
+    let confined = match (mode, support) {
+        (SandboxMode::Remote, _) => return "A remote service, which is unsupported.".to_owned(),
+        _ if !spec.allows(Ability::Shell) => return "None is needed: no command runs.".to_owned(),
+        (SandboxMode::Unconfined, _) => {
+            return "None: commands can do whatever you can.".to_owned();
+        }
+        (SandboxMode::Container, Support::Missing(why)) => {
+            return format!(
+                "One is required and this machine has none, so no command runs ({why})."
+            );
+        }
+        (_, Support::Missing(why)) => {
+            format!(
+                "This machine has none ({why}). Each command that is not read-only asks to run unconfined."
+            )
+        }
+        (_, Support::Available(route)) => {
+            let writes = match spec.allows(Ability::Write) {
+                true => "the workspace, a temporary folder and a private cache",
+                false => "a temporary folder",
+            };
+            let (name, limits) = (route.name(), route.limits());
+            format!(
+                "{name}. Commands write only to {writes}, and cannot read your credentials. {limits}"
+            )
+        }
+    };
+    match mode {
+        SandboxMode::Container => confined + " No container is used.",
+        SandboxMode::GitWorktree => {
+            confined + " The workspace is a git worktree of the session's own."
+        }
+        _ => confined,
+    }
+}
+
+/// Each by its id, and by its `mcp.json` unless the spec declares it.
+pub fn servers_in_use(spec: &Spec) -> Vec<String> {
+    let servers = spec.mcp_servers().iter();
+    let in_use = servers.filter(|(id, server)| server.is_enabled() && spec.uses_mcp_server(id));
+    let name = |(id, server): (&String, &McpServer)| match &server.file {
+        Some(file) => format!("{id:?} of {}", file.display()),
+        None => format!("{id:?}"),
+    };
+    in_use.map(name).collect()
 }

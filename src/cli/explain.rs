@@ -6,18 +6,18 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::duties::{Duty, duties};
+use super::duties::{Duty, duties, sandbox_in_force, servers_in_use};
 use super::spec::{InspectRun, current_workspace};
-use super::{Outcome, print_json, say};
+use super::{Failure, Outcome, print_json, say};
 use crate::config::{Env, TrustStore};
 use crate::host::sandbox::{self, Support};
 use crate::model::provider::SetupError;
-use crate::model::{Choice, Models};
+use crate::model::{Choice, Models, Pins};
 use crate::session::external::{self, Control, Facts};
 use crate::session::instructions;
 use crate::session::library::Library;
 use crate::session::trust::{Review, review};
-use crate::spec::{Ability, Category, McpServer, Profile, SandboxMode, Spec};
+use crate::spec::{Ability, Category, Profile, SandboxMode, Spec};
 
 #[derive(Serialize)]
 struct Setting {
@@ -33,32 +33,16 @@ struct Explanation<'a> {
     /// The spec as written and as it applies, which differ until it is trusted.
     values: [Value; 2],
     settings: Vec<Setting>,
+    /// Why it would not run.
+    refusal: Option<String>,
 }
 
 pub async fn explain(args: &InspectRun, env: &Arc<Env>) -> Outcome {
     let workspace = current_workspace()?;
     let review = review(&args.harness.load(&workspace, env)?, &workspace, env);
     let (spec, loaded) = (review.spec(), review.loaded());
-    let values = [serde_json::to_value(&loaded.spec)?, serde_json::to_value(spec)?];
-    let mut all = Explanation { review: &review, values, settings: Vec::new() };
-    let at = external::Setting { spec, env, workspace: &workspace };
-    let peer = at.route().and_then(|route| route.facts(&at)).ok();
-    let mut refusal = spec.refusal();
-    match peer.as_ref().filter(|peer| peer.control != Control::Enforced) {
-        Some(peer) => refusal = refusal.or(all.reach(peer, &at).await),
-        None => all.abilities(&sandbox::support(env, &workspace).await),
-    }
-    all.rules();
-    if peer.as_ref().is_none_or(|peer| peer.uses_model) {
-        all.model(&Models::new(env.clone()).resolve(&args.pins(env), spec).await);
-    }
-    all.context(env);
-    if peer.is_some_and(|peer| peer.control != Control::Enforced) {
-        all.settings.retain(|setting| !["Tools", "Skills", "Time limit"].contains(&setting.topic));
-    }
-    for Duty { topic, key, meaning } in duties(spec, &workspace, env) {
-        all.add(topic, key, meaning);
-    }
+    let Explanation { settings, refusal, .. } =
+        Explanation::of(&review, &args.pins(env), env).await?;
     let lineage: Vec<_> = loaded.lineage.iter().map(ToString::to_string).collect();
     let waiting = if review.is_trusted() { Vec::new() } else { review.listed(env) };
     let mut warnings = review.warnings.clone();
@@ -69,7 +53,7 @@ pub async fn explain(args: &InspectRun, env: &Arc<Env>) -> Outcome {
     let unused: Vec<_> = loaded.spec.not_acted_on().iter().map(ToString::to_string).collect();
     if args.harness.json {
         print_json(&json!({
-            "name": spec.name, "lineage": lineage, "refusal": refusal, "settings": all.settings,
+            "name": spec.name, "lineage": lineage, "refusal": refusal, "settings": settings,
             "needs_trust": waiting, "always_allowed": always, "not_acted_on": loaded.spec.not_acted_on(),
             "warnings": warnings,
         }))?;
@@ -81,7 +65,7 @@ pub async fn explain(args: &InspectRun, env: &Arc<Env>) -> Outcome {
         lineage.join(", which inherits ")
     ))?;
     refusal.map_or(Ok(()), say)?;
-    for Setting { topic, meaning, key, from } in &all.settings {
+    for Setting { topic, meaning, key, from } in &settings {
         say(format_args!("\n{topic:<13}{meaning}\n{:<13}({key}, from {from})", ""))?;
     }
     for (heading, lines) in [
@@ -97,57 +81,33 @@ pub async fn explain(args: &InspectRun, env: &Arc<Env>) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// What confines this spec's commands here.
-pub(super) fn sandbox_in_force(spec: &Spec, support: &Support) -> String {
-    let mode = spec.execution_policy.sandbox;
-    let confined = match (mode, support) {
-        (SandboxMode::Remote, _) => return "A remote service, which is unsupported.".to_owned(),
-        _ if !spec.allows(Ability::Shell) => return "None is needed: no command runs.".to_owned(),
-        (SandboxMode::Unconfined, _) => {
-            return "None: commands can do whatever you can.".to_owned();
-        }
-        (SandboxMode::Container, Support::Missing(why)) => {
-            return format!(
-                "One is required and this machine has none, so no command runs ({why})."
-            );
-        }
-        (_, Support::Missing(why)) => {
-            format!(
-                "This machine has none ({why}). Each command that is not read-only asks to run unconfined."
-            )
-        }
-        (_, Support::Available(route)) => {
-            let writes = match spec.allows(Ability::Write) {
-                true => "the workspace, a temporary folder and a private cache",
-                false => "a temporary folder",
-            };
-            let (name, limits) = (route.name(), route.limits());
-            format!(
-                "{name}. Commands write only to {writes}, and cannot read your credentials. {limits}"
-            )
-        }
-    };
-    match mode {
-        SandboxMode::Container => confined + " No container is used.",
-        SandboxMode::GitWorktree => {
-            confined + " The workspace is a git worktree of the session's own."
-        }
-        _ => confined,
-    }
-}
-
-/// Each by its id, and by its `mcp.json` unless the spec declares it.
-pub(super) fn servers_in_use(spec: &Spec) -> Vec<String> {
-    let servers = spec.mcp_servers().iter();
-    let in_use = servers.filter(|(id, server)| server.is_enabled() && spec.uses_mcp_server(id));
-    let name = |(id, server): (&String, &McpServer)| match &server.file {
-        Some(file) => format!("{id:?} of {}", file.display()),
-        None => format!("{id:?}"),
-    };
-    in_use.map(name).collect()
-}
-
 impl<'a> Explanation<'a> {
+    async fn of(review: &'a Review, pins: &Pins, env: &Arc<Env>) -> Result<Self, Failure> {
+        let (spec, workspace) = (review.spec(), review.workspace());
+        let values = [serde_json::to_value(&review.loaded().spec)?, serde_json::to_value(spec)?];
+        let mut all = Self { review, values, settings: Vec::new(), refusal: None };
+        let at = external::Setting { spec, env, workspace };
+        let peer = at.route().and_then(|route| route.facts(&at)).ok();
+        let acts_for_itself = peer.as_ref().filter(|peer| peer.control != Control::Enforced);
+        match acts_for_itself {
+            Some(peer) => all.refusal = all.reach(peer, &at).await,
+            None => all.abilities(&sandbox::support(env, workspace).await),
+        }
+        all.refusal = spec.refusal().or(all.refusal);
+        all.rules();
+        if peer.as_ref().is_none_or(|peer| peer.uses_model) {
+            all.model(&Models::new(env.clone()).resolve(pins, spec).await);
+        }
+        all.context(env);
+        if acts_for_itself.is_some() {
+            all.settings.retain(|it| !["Tools", "Skills", "Time limit"].contains(&it.topic));
+        }
+        for Duty { topic, key, meaning } in duties(spec, workspace, env) {
+            all.add(topic, key, meaning);
+        }
+        Ok(all)
+    }
+
     fn spec(&self) -> &'a Spec {
         self.review.spec()
     }

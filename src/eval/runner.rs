@@ -173,16 +173,7 @@ impl<'a> Runner<'a> {
             Ok(_) if cancel.is_cancelled() => (Grade::Void("cancelled".into()), String::new()),
             Ok(_) => self.grade(task, workspace, &seen.answer, cancel).await?,
         };
-        let (status, reason) = match (grade, &stop) {
-            (Grade::Pass, _) => (Status::Passed, String::new()),
-            (Grade::Fail(why), Ok(Stop::EndTurn | Stop::Cancelled) | Err(_)) => {
-                (Status::Failed, why)
-            }
-            (Grade::Fail(why), Ok(early)) => {
-                (Status::Failed, format!("{why} (the run ended as {})", early.name()))
-            }
-            (Grade::Void(why), _) => (Status::Crashed, why),
-        };
+        let (status, reason) = verdict(grade, stop.as_ref().ok());
         // The copy's path differs each time, and would keep like messages apart.
         let plain =
             |text: &str| self.secrets.mask(text).replace(&*workspace.to_string_lossy(), ".");
@@ -276,6 +267,17 @@ impl<'a> Runner<'a> {
     async fn lay(&self, source: &Path, workspace: &Path) -> io::Result<()> {
         let (snapshot, workspace) = (self.snapshots[source].clone(), workspace.to_owned());
         blocking(move || snapshot.lay_over(&workspace)).await
+    }
+}
+
+fn verdict(grade: Grade, stop: Option<&Stop>) -> (Status, String) {
+    match (grade, stop) {
+        (Grade::Pass, _) => (Status::Passed, String::new()),
+        (Grade::Fail(why), Some(Stop::EndTurn | Stop::Cancelled) | None) => (Status::Failed, why),
+        (Grade::Fail(why), Some(early)) => {
+            (Status::Failed, format!("{why} (the run ended as {})", early.name()))
+        }
+        (Grade::Void(why), _) => (Status::Crashed, why),
     }
 }
 
