@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{EvalError, Plan};
 use crate::config::private;
 use crate::measure::Trial;
+use crate::spec::document::read_head;
 
 const FORMAT: u32 = 1;
 const TRIALS: &str = "trials.jsonl";
@@ -66,8 +67,9 @@ impl Ledger {
         Self::at(folder.clone()).map_err(EvalError::at(&folder))
     }
 
-    pub fn is_in(folder: &Path) -> bool {
-        folder.join(TRIALS).exists()
+    pub(super) fn is_in(folder: &Path) -> bool {
+        let start = br#"{"format":"#;
+        read_head(&folder.join(TRIALS), start.len()).is_ok_and(|head| head == start)
     }
 
     fn at(folder: PathBuf) -> io::Result<Self> {

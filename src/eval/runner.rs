@@ -45,17 +45,17 @@ struct Slot<'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// `outputs` are what this command writes. No copy has them, since they would spoil a resume.
+    /// No copy has `page`, which this command will write, since that would spoil a resume.
     pub async fn new(
         plan: &'a Plan,
         ledger: &Ledger,
-        outputs: Vec<PathBuf>,
+        page: Option<&Path>,
     ) -> Result<Self, EvalError> {
         let secrets = Arc::new(config::secrets(&plan.env));
         let checker = Checker::new(plan, ledger.folder.join("checks"), secrets.clone()).await?;
         let store = disposable(plan)?;
         let mut left_out = BTreeSet::new();
-        left_out.extend(outputs.iter().filter_map(|path| path.canonicalize().ok()));
+        left_out.extend(page.and_then(|path| path.canonicalize().ok()));
         left_out.extend(credentials::existing(&plan.env));
         left_out.extend(store.path.parent().map(Path::to_owned));
         let folders: BTreeSet<_> = plan.file.tasks.iter().flat_map(folders_of).collect();

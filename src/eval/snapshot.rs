@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use ignore::{DirEntry, WalkBuilder};
 use sha2::{Digest, Sha256};
 
+use super::Ledger;
+use crate::measure::html;
+
 const MOST_BYTES: u64 = 1 << 30;
 const MOST_ENTRIES: usize = 200_000;
 const GIT: &str = ".git";
@@ -29,7 +32,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Leaves out `left_out`, and what the `.gitignore` files inside `source` name.
+    /// Leaves out `left_out`, the results of evals, and what the `.gitignore` files inside `source` name.
     pub fn take(source: &Path, root: PathBuf, left_out: &BTreeSet<PathBuf>) -> io::Result<Self> {
         let entries = list(source, left_out)?;
         fs::create_dir(&root)?;
@@ -80,7 +83,9 @@ fn list(source: &Path, left_out: &BTreeSet<PathBuf>) -> io::Result<Vec<(PathBuf,
     let left_out = left_out.clone();
     let mut files = walk(source);
     files.git_ignore(true).require_git(false);
-    files.filter_entry(move |entry| entry.file_name() != GIT && !left_out.contains(entry.path()));
+    files.filter_entry(move |entry| {
+        entry.file_name() != GIT && !left_out.contains(entry.path()) && !is_result(entry)
+    });
     for entry in files.build() {
         let entry = entry.map_err(io::Error::other)?;
         add(&entry)?;
@@ -93,6 +98,14 @@ fn list(source: &Path, left_out: &BTreeSet<PathBuf>) -> io::Result<Vec<(PathBuf,
         }
     }
     Ok(entries)
+}
+
+/// It would give the agent earlier answers, and make a workspace seem changed.
+fn is_result(entry: &DirEntry) -> bool {
+    match entry.file_type().is_some_and(|kind| kind.is_dir()) {
+        true => Ledger::is_in(entry.path()),
+        false => html::is_page(entry.path()),
+    }
 }
 
 fn walk(folder: &Path) -> WalkBuilder {

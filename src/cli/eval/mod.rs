@@ -149,12 +149,8 @@ pub async fn run(args: EvalArgs, env: Arc<Env>) -> Outcome {
         Failure::new("There is no home folder for the results. Pass --output DIR.")
     })?;
     let mut ledger = Ledger::open(&root, &plan, args.start())?;
-    let evals =
-        std::fs::read_dir(&root)?.flatten().map(|it| it.path()).filter(|it| Ledger::is_in(it));
-    let outputs = evals.chain(args.report.html.clone()).collect();
-    let records =
-        run_trials(Runner::new(&plan, &ledger, outputs).await?, &plan, &mut ledger, args.jobs)
-            .await?;
+    let runner = Runner::new(&plan, &ledger, args.report.html.as_deref()).await?;
+    let records = run_trials(runner, &plan, &mut ledger, args.jobs).await?;
     if records.len() < plan.size() {
         let (done, all) = (records.len(), plan.size());
         tell(format_args!(

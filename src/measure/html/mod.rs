@@ -3,21 +3,26 @@
 mod markup;
 mod plot;
 
+use std::path::Path;
+
 use markup::{Html, html};
 use plot::Axis;
 
 use super::words::{self, USAGE, listed, percent, points};
 use super::{Comparison, Report, Status, Summary, TaskRow, Trial, Verdict};
 use crate::event::text::{counted, dollars};
+use crate::spec::document::read_head;
 
 const STYLE: &str = include_str!("style.css");
+/// How every page starts.
+const OPENING: &str = "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
+    <meta name=\"generator\" content=\"SuperQode\">\n";
 /// More tied tasks than this are folded away.
 const MOST_TIED_SHOWN: usize = 20;
 
 pub fn page(title: &str, report: &Report) -> String {
     let axis = Axis::holding(&report.comparisons);
     let page = html!(
-        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
         r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#
         "\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
         "<title>{0}</title>\n<style>\n{1}</style></head>\n<body><main>\n"
@@ -32,7 +37,13 @@ pub fn page(title: &str, report: &Report) -> String {
         tasks(report),
         method(report),
     );
-    page.0
+    format!("{OPENING}{}", page.0)
+}
+
+/// Whether [`page`] made this file.
+pub fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "html" || it == "htm")
+        && read_head(path, OPENING.len()).is_ok_and(|head| head == OPENING.as_bytes())
 }
 
 fn all<T>(items: impl IntoIterator<Item = T>, each: impl FnMut(T) -> Html) -> Html {

@@ -88,6 +88,9 @@ fn resume_runs_a_finished_evals_crashes_again_and_adds_trials() {
     assert_eq!(prompts(&world), "AB");
     let result = eval(&world, &ONE, &[&outputs[..], &["--resume", "-k", "2"]].concat()).ok().json();
     assert_eq!((prompts(&world), &result["variants"][0]["passed"]), ("BAB".into(), &4.into()));
+    // The page is left out also where the command does not name it.
+    eval(&world, &ONE, &["--output", "results", "--resume", "-k", "2"]).ok();
+    assert_eq!(prompts(&world), "");
 }
 
 #[test]
