@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Failure, Outcome, print_json, print_table, say, tell, warn};
 use crate::config::Env;
-use crate::event::text::command_line;
+use crate::event::text::{command_line, counted};
 use crate::session::agents;
 use crate::session::external::acp::Probe;
 use crate::session::external::key_named;
@@ -135,7 +135,7 @@ impl<'a> Health<'a> {
 pub async fn run(command: AgentsCommand, env: &Arc<Env>) -> Outcome {
     if matches!(command, AgentsCommand::List { refresh: true, .. }) {
         match agents::refresh(env).await {
-            Ok(count) => tell(format_args!("The registry lists {count} agents.")),
+            Ok(count) => tell(format_args!("The registry lists {}.", counted(count, "agent"))),
             Err(why) => warn(format_args!("the registry was not fetched: {why}.")),
         }
     }

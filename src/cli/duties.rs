@@ -6,7 +6,7 @@ use crate::config::Env;
 use crate::event::text::one_line;
 use crate::host::sandbox::Support;
 use crate::session::secret::Detector;
-use crate::spec::{Ability, Hook, McpServer, SandboxMode, Spec, WorkflowMode};
+use crate::spec::{Ability, Backend, Hook, McpServer, SandboxMode, Spec, WorkflowMode};
 
 const COMMAND_CHARS: usize = 200;
 /// Words that start a command and are no program.
@@ -100,7 +100,8 @@ fn budget(spec: &Spec) -> Option<String> {
 }
 
 fn memory(spec: &Spec, workspace: &Path) -> Option<String> {
-    let file = spec.memory_file()?;
+    // An agent that acts for itself has its own.
+    let file = spec.memory_file().filter(|_| spec.backend().is_none_or(Backend::is_bridged))?;
     let adds = spec.tools().iter().any(|tool| tool == "remember");
     let state = match (workspace.join(file).exists(), adds) {
         (true, true) => "which sessions read and the agent can add to",
