@@ -94,7 +94,8 @@ section! {
         mcp_servers: BTreeMap<String, McpServer>,
         /// `false` reads no `mcp.json`. A path reads only that file.
         mcp_config: McpFiles,
-        /// For `acp`: an id from `superqode agents list`.
+        /// For `acp`: an id from `superqode agents list`. For `uhp` and `antigravity-managed`: the
+        /// server's own id for a harness or an agent.
         agent: String,
         /// The program of an external harness and its arguments, in place of the usual ones.
         command: Vec<String>,
@@ -115,7 +116,7 @@ section! {
         writable: Vec<String>,
         /// Seconds that one call of the `python` tool may compute.
         python_timeout: u32 = 120,
-        /// How much of its output the model is shown.
+        /// How many bytes of its output the model is shown.
         max_output_chars: u32 = 30_000,
         /// How many prompts its code may send to the model in one turn.
         subcall_max_calls: u32 = 64,

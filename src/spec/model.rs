@@ -28,7 +28,7 @@ section! {
         /// How long the model thinks. Without it: the provider's default.
         reasoning: Option<Reasoning>,
         /// `prompt` describes the tools in the prompt and reads calls from the text. Without it:
-        /// `native`.
+        /// `native`, unless the model is known to have no native calls.
         tool_call_format: Option<ToolCallFormat>,
         /// Not acted on.
         local_hardware: Option<String>,
@@ -59,7 +59,8 @@ section! {
         system_level: Option<SystemLevel>,
         /// Seconds that a model may take to start its answer.
         first_byte_timeout: u32 = 600,
-        /// Seconds that a model may be silent in the middle of it.
+        /// Seconds that a model may be silent in the middle of it. Keep-alives stretch both limits:
+        /// see docs/wires.md.
         idle_timeout: u32 = 300,
         #[serde(flatten)]
         other: FreeForm,
