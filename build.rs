@@ -1,7 +1,9 @@
-//! Has the linker keep the code that every session runs together. See `install/hot_code.py`.
+//! Has the linker lay out a release build so that less of it is resident.
 
 use std::env::var;
+use std::process::Command;
 
+/// See `install/hot_code.py`.
 const SCRIPT: &str = "install/hot-code.ld";
 
 fn main() {
@@ -9,13 +11,22 @@ fn main() {
     let is = |name, value| var(name).is_ok_and(|it| it == value);
     // Not every linker reads such a script, so one that was chosen by hand is left alone.
     // Zig links our wheels.
-    let has_own_linker = var("RUSTC_LINKER").is_ok_and(|linker| !linker.contains("zigcc"))
+    let is_zig = var("RUSTC_LINKER").is_ok_and(|linker| linker.contains("zigcc"));
+    let has_own_linker = var("RUSTC_LINKER").is_ok() && !is_zig
         || var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("link"));
-    if is("PROFILE", "release")
-        && is("CARGO_CFG_TARGET_OS", "linux")
-        && !has_own_linker
-        && let Ok(root) = var("CARGO_MANIFEST_DIR")
-    {
+    if !is("PROFILE", "release") || !is("CARGO_CFG_TARGET_OS", "linux") || has_own_linker {
+        return;
+    }
+    if let Ok(root) = var("CARGO_MANIFEST_DIR") {
         println!("cargo::rustc-link-arg-bin=superqode=-T{root}/{SCRIPT}");
     }
+    // The relocations, which every start reads, then take 20 KB instead of 1.2 MB.
+    if !is_zig && var("HOST") == var("TARGET") && glibc_minor() >= Some(36) {
+        println!("cargo::rustc-link-arg-bin=superqode=-Wl,-z,pack-relative-relocs");
+    }
+}
+
+fn glibc_minor() -> Option<u32> {
+    let printed = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
+    String::from_utf8(printed).ok()?.trim().split('.').nth(1)?.parse().ok()
 }

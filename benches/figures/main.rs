@@ -51,7 +51,11 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     // For `install/hot_code.py`.
-    if wanted == ["turn"] {
+    if wanted == ["text-turn"] {
+        memory::resident_after_text(&agent::repository(100));
+        return ExitCode::SUCCESS;
+    }
+    if wanted == ["tool-turn"] {
         memory::resident_with(&agent::repository(100), 1);
         return ExitCode::SUCCESS;
     }

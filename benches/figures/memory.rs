@@ -19,7 +19,7 @@ pub fn resident_with(world: &World, sessions: usize) -> u64 {
     bytes
 }
 
-fn resident_after_text(world: &World) -> u64 {
+pub fn resident_after_text(world: &World) -> u64 {
     let mut acp = session(world);
     turn(world, &mut acp, []);
     let bytes = resident(acp.child.id());
