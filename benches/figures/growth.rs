@@ -1,5 +1,7 @@
 //! Six things at their usual size and at ten times that.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -52,18 +54,33 @@ fn turn_time(world: &World, calls: impl IntoIterator<Item = Reply>) -> Duration 
     whole.0
 }
 
+/// Gives the time from each answer to the next request. That leaves out the scripted model, which
+/// parses the whole conversation at each step.
+fn answer_in_turns_of_ten(world: &World) -> mpsc::Receiver<Duration> {
+    let (model, step, (gap, gaps)) = (world.model.clone(), AtomicUsize::new(0), mpsc::channel());
+    world.model.otherwise(move |request| {
+        model.forget_requests();
+        gap.send(request.after.unwrap_or_default()).unwrap();
+        let step = step.fetch_add(1, Ordering::Relaxed);
+        match step % 10 {
+            8 => Reply::write("notes.txt", &step.to_string()),
+            9 => Reply::text("Done."),
+            file => Reply::read(&format!("src/0/0/{file}.rs")),
+        }
+    });
+    gaps
+}
+
 fn steps(count: usize) -> Figures {
     let (world, mut acp) = (&repository(100), None);
-    let model = world.model.clone();
     let name = |what| format!("{count} steps in a session: {what}");
     let all = time(name("all of them"), || {
-        let acp = acp.insert(session(world));
-        let work = |n: usize| {
-            let reads = (0..8).map(|n| Reply::read(&format!("src/0/0/{n}.rs")));
-            turn(world, acp, reads.chain([Reply::write("notes.txt", &n.to_string())]));
-            model.forget_requests();
-        };
-        timed(|| (0..count / 10).for_each(work)).0
+        let (acp, gaps) = (acp.insert(session(world)), answer_in_turns_of_ten(world));
+        for _ in 0..count / 10 {
+            let calls = acp.prompt("Go on.").tools();
+            assert_eq!(calls.iter().filter(|call| call["status"] == "completed").count(), 9);
+        }
+        gaps.try_iter().skip(1).sum()
     });
     let mut acp = acp.unwrap();
     let memory = Row::memory(&name("peak memory"), [peak_resident(acp.child.id())]);
