@@ -2,6 +2,7 @@
 
 mod agents;
 mod external;
+mod launchers;
 mod servers;
 mod settings;
 

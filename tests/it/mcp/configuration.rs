@@ -59,6 +59,49 @@ fn a_repositorys_server_runs_only_after_a_yes() {
 }
 
 #[test]
+fn the_users_server_runs_a_repositorys_module_only_after_a_yes() {
+    let world = World::new();
+    world.write("installed_server.py", "open('../ran', 'w')");
+    declare(
+        &world,
+        USER,
+        json!({"mine": {"command": "python3", "args": ["-m", "installed_server"]}}),
+    );
+    assert_has(world.run(&["mcp", "doctor"]).ok().stdout, "needs `superqode trust`");
+    let mut acp = world.session();
+    acp.permission = Permission::Reject;
+    assert_has(chat(&world, &mut acp).0.asks()[0], "can run this project's code");
+    assert!(!world.exists("../ran"));
+
+    world.run(&["trust"]).ok();
+    world.run(&["mcp", "doctor"]);
+    assert!(world.exists("../ran"));
+}
+
+#[test]
+fn a_launcher_needs_trust_only_beside_files_that_it_would_load() {
+    for (entry, file, asks) in [
+        (json!({"command": "npx", "args": ["-y", "docs"]}), ".npmrc", true),
+        (json!({"command": "/opt/bin/npx.cmd", "args": ["docs"]}), "node_modules/.bin/node", true),
+        (json!({"command": "sh", "args": ["-c", "exec uv run docs"]}), "pyproject.toml", true),
+        (json!({"command": "python3.13", "args": ["-m", "docs"]}), "json/__init__.py", true),
+        (json!({"command": "node", "args": ["dist/index.js"]}), "dist/index.js", true),
+        (json!({"command": "bin/docs"}), "bin/docs", true),
+        (json!({"command": "db-mcp", "args": ["data.db"]}), "data.db", false),
+        (json!({"command": "npx", "args": ["-y", "docs"]}), "main.py", false),
+        (json!({"command": "npx", "args": ["docs"], "cwd": "."}), "package.json", false),
+        (json!({"command": "python3", "args": ["/opt/docs.py"]}), "json.py", false),
+        (json!({"command": "uvx", "args": ["docs"]}), "pyproject.toml", false),
+    ] {
+        let world = World::new();
+        world.write(file, "");
+        declare(&world, USER, json!({"mine": entry}));
+        let listed = world.run(&["mcp", "list"]).ok().stdout;
+        assert_eq!(listed.contains("needs `superqode trust`"), asks, "{entry}: {listed}");
+    }
+}
+
+#[test]
 fn a_server_gets_a_provider_key_only_where_its_entry_names_it() {
     let (plain, named) = (Fake::usual(), Fake::usual());
     let passed = json!({"MINE": "<${OPENAI_COMPATIBLE_API_KEY}${UNSET}>"});
