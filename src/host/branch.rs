@@ -103,7 +103,11 @@ impl Fork {
         let (base, theirs) = (self.folder.join("base").join(name), branch.workspace.join(name));
         blocking(move || {
             let path = &permit.target.path;
-            let merged = merged(read(&base)?, read(path)?, read(&theirs)?);
+            let (ours, theirs) = (read(path)?, read(&theirs)?);
+            if ours == theirs {
+                return Ok(());
+            }
+            let merged = merged(read(&base)?, ours, theirs);
             write(path, merged.ok_or_else(|| io::Error::other("merge conflict"))?)
         })
         .await?;
@@ -178,7 +182,7 @@ fn read(path: &Path) -> io::Result<Content> {
 fn merged(base: Content, ours: Content, theirs: Content) -> Option<Content> {
     use Content::File;
     match (&base, &ours, &theirs) {
-        _ if ours == base || ours == theirs => Some(theirs),
+        _ if ours == base => Some(theirs),
         (File { bytes: old, mode: was }, File { bytes: a, mode }, File { bytes: b, mode: new }) => {
             let [old, a, b] = [old, a, b].map(|bytes| str::from_utf8(bytes).ok());
             let merge = TextMerge::from_lines(old?, a?, b?);
@@ -191,9 +195,14 @@ fn merged(base: Content, ours: Content, theirs: Content) -> Option<Content> {
 
 fn write(path: &Path, content: Content) -> io::Result<()> {
     match content {
-        Content::Absent if !path.exists() => Ok(()),
         Content::Absent => Place::reach(path)?.remove_file(),
-        Content::Link(target) => Place::make(path)?.create_link(&target),
+        Content::Link(target) => {
+            let place = Place::make(path)?;
+            if path.is_file() {
+                place.remove_file()?;
+            }
+            place.create_link(&target)
+        }
         Content::File { bytes, mode } => {
             Place::make(path)?.write(&bytes, Some(mode), HardLinks::Keep)
         }

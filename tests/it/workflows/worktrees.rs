@@ -50,6 +50,16 @@ fn writers_start_from_the_uncommitted_state_and_their_work_is_merged_and_undone(
 }
 
 #[test]
+fn a_file_that_becomes_a_link_and_one_that_both_remove_are_merged() {
+    let world = writers();
+    world.write("both.txt", "");
+    world.commit_all();
+    run(&world, "ln -sf shared.txt old.txt; rm both.txt", "rm both.txt");
+    assert_lacks(world.session().prompt("Go").text(), "Not merged");
+    assert_eq!((world.read("old.txt").as_str(), world.exists("both.txt")), (LINES, false));
+}
+
+#[test]
 fn an_ignored_file_is_kept_if_git_tracks_it_or_a_file_tool_wrote_it() {
     let world = writers();
     world.commit_all();
