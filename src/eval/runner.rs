@@ -17,6 +17,7 @@ use super::{Contender, EvalError, Ledger, Plan, Record, Task, contender, digest}
 use crate::config::{self, Secrets};
 use crate::event::Stop;
 use crate::event::text::{head_and_tail, one_line};
+use crate::host::blocking;
 use crate::host::sandbox::{Disposable, credentials};
 use crate::measure::{Status, Trial};
 use crate::session::{Overrides, Setup};
@@ -288,10 +289,4 @@ fn folders_of(task: &Task) -> impl Iterator<Item = &Path> {
 
 fn disposable(plan: &Plan) -> Result<Disposable, EvalError> {
     Disposable::new(&plan.env).map_err(EvalError::at(plan.env.temp_dir()))
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

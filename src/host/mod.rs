@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 pub use changes::Changes;
 pub use declared::Declared;
+pub use disk::{blocking, repository_root};
 pub use files::Files;
 pub use frontend::Frontend;
 pub use gate::Gate;

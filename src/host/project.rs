@@ -32,9 +32,7 @@ pub fn files(workspace: &Path) -> Vec<File> {
 
 /// Read from the disk, since running git would run what a repository configures.
 pub fn branch(workspace: &Path) -> Option<String> {
-    let root = repository_root(workspace)?;
-    let pointer = git::read_text(&root.join(".git")).unwrap_or_default();
-    let folder = root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+    let folder = git::own_folder(repository_root(workspace)?)?;
     let head = git::read_text(&folder.join("HEAD"))?;
     Some(crate::event::text::one_line(head.strip_prefix("ref: refs/heads/")?, 40))
 }

@@ -116,15 +116,13 @@ impl Session {
 
     /// The files that this session has changed, as far as undo has a record of them.
     pub async fn changes(&self) -> Result<Vec<Diff>, SessionError> {
-        let failed = |error: &dyn std::fmt::Display| SessionError::Failed(error.to_string());
         let Some(folder) = self.recorder.folder() else { return Ok(Vec::new()) };
         let spec = self.spec();
         if !spec.execution_policy.config.undo {
-            return Err(failed(
-                &"With `execution_policy.config.undo` off, changes are not recorded.",
-            ));
+            let why = "With `execution_policy.config.undo` off, changes are not recorded.";
+            return Err(SessionError::Failed(why.into()));
         }
-        let host = self.host(&spec).await.map_err(|error| failed(&error))?;
-        host.undo.changes(&folder).await.map_err(|error| failed(&error))
+        let host = self.host(&spec).await.map_err(|it| SessionError::Failed(it.to_string()))?;
+        Ok(host.undo.changes(&folder).await?)
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::policy::is_secret_file;
+use crate::policy::{SESSIONS, is_secret_file};
 use crate::spec::Chooser;
 
 /// A file or a folder that exists.
@@ -63,6 +63,5 @@ pub(super) fn has_link(path: &Path, workspace: &Path) -> bool {
 
 /// What a clone does not bring: git's own files hold tokens, and sessions hold whatever was read.
 fn is_private(inside: &Path) -> bool {
-    inside.iter().any(|name| name.eq_ignore_ascii_case(".git"))
-        || inside.starts_with(".superqode/sessions")
+    inside.iter().any(|name| name.eq_ignore_ascii_case(".git")) || inside.starts_with(SESSIONS)
 }

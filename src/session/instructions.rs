@@ -6,6 +6,7 @@ use super::exposure::Exposed;
 use super::trust::Review;
 use crate::config::Env;
 use crate::event::text::head;
+use crate::host::repository_root;
 use crate::spec::{Loaded, document, expand_path};
 
 const FILE_BYTES: usize = 32 << 10;
@@ -116,6 +117,7 @@ pub(super) fn files(loaded: &Loaded, workspace: &Path, env: &Env) -> Vec<Exposed
 
 /// From the root of the git repository down to the workspace; outside git, the workspace alone.
 fn folders(workspace: &Path) -> impl Iterator<Item = &Path> {
-    let depth = workspace.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    workspace.ancestors().take(depth + 1).collect::<Vec<_>>().into_iter().rev()
+    let root = repository_root(workspace).unwrap_or(workspace);
+    let within = workspace.ancestors().take_while(|folder| folder.starts_with(root));
+    within.collect::<Vec<_>>().into_iter().rev()
 }

@@ -4,7 +4,6 @@ pub mod agents;
 mod artifacts;
 mod attended;
 pub mod author;
-mod choice;
 mod commands;
 mod exposure;
 mod front_matter;
@@ -13,6 +12,8 @@ pub mod library;
 mod mcp;
 pub mod mcp_health;
 pub mod memory;
+mod menu;
+mod model;
 mod offers;
 mod prepare;
 mod prompt;
@@ -92,6 +93,12 @@ impl From<StoreError> for SessionError {
             StoreError::Unknown(_) => Self::Unknown(error.to_string()),
             _ => Self::Failed(error.to_string()),
         }
+    }
+}
+
+impl From<std::io::Error> for SessionError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 

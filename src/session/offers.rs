@@ -45,7 +45,7 @@ impl Offers {
 
 impl Session {
     pub(super) fn follow_harness(&self, spec: &Spec) {
-        let has_own_models = self.peer(spec).is_some_and(|peer| !peer.uses_model);
+        let has_own_models = !self.uses_our_model(spec);
         let offers = &mut self.state.lock().offers;
         if (&offers.harness, offers.has_own_models) != (&spec.name, has_own_models) {
             let current = Some(spec.runtime.config.model.clone()).filter(|it| !it.is_empty());

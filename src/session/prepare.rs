@@ -12,7 +12,7 @@ use crate::harness::RunError;
 use crate::harness::external::{self, Facts};
 use crate::host::worktree::Worktree;
 use crate::host::{Frontend, Host, sandbox, shell};
-use crate::spec::{self, Ability, Credentials, SandboxMode, Spec};
+use crate::spec::{Ability, Credentials, SandboxMode, Spec};
 use crate::store;
 use crate::tools::Skill;
 
@@ -41,12 +41,8 @@ impl Session {
     }
 
     pub(super) fn read_harness(&self, choice: Option<String>) -> Result<Next, RunError> {
-        let (search, project) = (&self.setup.search, &self.project);
-        let loaded = match &choice {
-            Some(name) => spec::load_named(name, search, project),
-            None => spec::resolve(search, project),
-        };
-        let review = trust::review(&loaded.map_err(RunError::of)?, project, &self.setup.env);
+        let loaded = self.load_harness(choice.as_deref()).map_err(RunError::of)?;
+        let review = trust::review(&loaded, &self.project, &self.setup.env);
         Ok(Next { review: review.after(&self.state.lock().review), choice })
     }
 
@@ -83,7 +79,7 @@ impl Session {
         let spec = self.spec();
         self.follow_harness(&spec);
         let keeps_model = self.state.lock().keeps_model;
-        if !keeps_model && self.peer(&spec).is_none_or(|peer| peer.uses_model) {
+        if !keeps_model && self.uses_our_model(&spec) {
             self.resolve_model(&spec).await;
             let mut state = self.state.lock();
             state.keeps_model = matches!(state.model, Ok(Some(_)));

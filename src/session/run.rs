@@ -58,7 +58,7 @@ impl Session {
         let spec = next.map_or(&state.review, |next| &next.review).spec();
         self.recorder.name_harness(&spec.name);
         let choice = state.model.as_ref().ok().and_then(Option::as_ref);
-        let choice = choice.filter(|_| self.peer(spec).is_none_or(|peer| peer.uses_model));
+        let choice = choice.filter(|_| self.uses_our_model(spec));
         let text = self.recorder.secrets.mask(&prompt.text);
         Event::RunStarted {
             harness: spec.name.clone(),

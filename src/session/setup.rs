@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::SessionError;
-use super::stored::{delete, off_thread};
+use super::stored::delete;
 use crate::config::{self, Env, Secrets};
 use crate::event::{SessionId, Setting};
+use crate::host::blocking;
 use crate::model::{Models, Pins};
 use crate::spec::{Profile, SandboxMode, Search};
 use crate::store::{Store, Stored};
@@ -39,10 +40,14 @@ impl Setup {
         Self { env, store, search, pins, overrides, models }
     }
 
+    pub fn search(&self) -> &Search {
+        &self.search
+    }
+
     /// Of one workspace or of all, newest first.
     pub async fn list(&self, cwd: Option<PathBuf>) -> Result<Vec<Stored>, SessionError> {
         let store = self.store.clone();
-        off_thread(move || Ok(store.list(cwd.as_deref()))).await
+        blocking(move || Ok(store.list(cwd.as_deref()))).await
     }
 
     /// An unknown session is as good as deleted. `workspaces` are searched before the index, which

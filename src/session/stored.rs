@@ -6,8 +6,8 @@ use super::{Opening, Session, SessionError, Setup};
 use crate::config::Env;
 use crate::event::text::one_line;
 use crate::event::{Envelope, Event, MenuChange, SessionId, Setting};
-use crate::host::Undo;
 use crate::host::shell::TauFile;
+use crate::host::{Undo, blocking};
 use crate::spec::{self, Chooser, Profile, Search};
 use crate::store::{self, Claim, Contents, Header, Log, Settings, Store, Stored};
 
@@ -34,7 +34,8 @@ impl Session {
                 stored.cwd.display()
             )));
         }
-        let (log, contents) = off_thread(move || Ok(Log::open(&stored.folder)?)).await?;
+        let (log, contents) =
+            blocking(move || Log::open(&stored.folder).map_err(SessionError::from)).await?;
         session.replay(&contents.events, replay).await;
         session.take_over(log, contents, &setup.store.vouched(&session.id));
         session.settle().await;
@@ -46,7 +47,8 @@ impl Session {
         if replay == Replay::Everything {
             let _turn = self.halt().await;
             if let Some(folder) = self.recorder.folder() {
-                let contents = off_thread(move || Ok(store::read(&folder)?)).await?;
+                let contents =
+                    blocking(move || store::read(&folder).map_err(SessionError::from)).await?;
                 self.replay(&contents.events, replay).await;
             }
         }
@@ -81,7 +83,7 @@ impl Session {
                     let log = fork.create_log(&contents.header.forked_to(&fork.cwd))?;
                     Ok((log.inherit(&folder, &mut contents.events)?, contents))
                 };
-                let (log, contents) = off_thread(copy).await?;
+                let (log, contents) = blocking::<_, SessionError>(copy).await?;
                 session.take_over(log, contents, &vouched);
             }
         }
@@ -164,7 +166,7 @@ impl Session {
         let is_flagged = self.state.lock().flagged.contains(&Setting::Harness);
         let backend = self.state.lock().review.loaded().spec.backend();
         backend.filter(|_| is_flagged)?;
-        let flagged = spec::resolve(&self.setup.search, &self.project).ok()?.spec;
+        let flagged = self.load_harness(None).ok()?.spec;
         let search = Search { home: self.setup.search.home.clone(), ..Search::default() };
         let named = spec::load_named(&flagged.name, &search, &self.project).ok()?;
         (named.spec == flagged && named.origin.chooser == Chooser::User).then_some(flagged.name)
@@ -193,8 +195,7 @@ impl Session {
             Setting::Model => false,
             Setting::Mode => value.parse::<Profile>().is_ok_and(|mode| mode.latitude() == 0),
             Setting::Harness => {
-                let loaded = spec::load_named(value, &self.setup.search, &self.project);
-                !loaded.is_ok_and(|loaded| loaded.spec.backend().is_some())
+                !self.load_harness(Some(value)).is_ok_and(|loaded| loaded.spec.backend().is_some())
             }
             Setting::Reasoning => true,
         }
@@ -220,11 +221,4 @@ pub(super) fn forget_undo(env: &Env, stored: &Stored) -> Result<(), SessionError
     Undo::forget(env, &stored.folder).map_err(|error| {
         SessionError::Failed(format!("The session's undo copies cannot be deleted: {error}"))
     })
-}
-
-pub(super) async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, SessionError> + Send + 'static,
-) -> Result<T, SessionError> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|error| SessionError::Failed(error.to_string()))?
 }

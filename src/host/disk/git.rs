@@ -1,13 +1,35 @@
-//! Git's index and attributes, read without running git.
+//! Git's folders, index and attributes, read without running git.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::LARGEST_FILE;
+use crate::spec::document::read_head;
 
 const LARGEST_INDEX: u64 = 256 << 20;
+
+/// Git ignores the line ends after a path, however many there are.
+const POINTER_BYTES: usize = 1 << 20;
+
+/// The git directory of the checkout at `top`: its `.git`, or what that file points at.
+pub fn own_folder(top: &Path) -> Option<PathBuf> {
+    let dot_git = top.join(".git");
+    match dot_git.is_dir() {
+        true => Some(dot_git),
+        false => Some(top.join(pointer(&dot_git)?.strip_prefix("gitdir:")?.trim())),
+    }
+}
+
+/// The git directory that all worktrees share.
+pub fn common_folder(own: &Path) -> PathBuf {
+    pointer(&own.join("commondir")).map_or(own.to_owned(), |to| own.join(to.trim()))
+}
+
+fn pointer(file: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&read_head(file, POINTER_BYTES).ok()?).into_owned())
+}
 
 pub struct Tracked<'a> {
     pub name: &'a [u8],

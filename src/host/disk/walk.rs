@@ -5,6 +5,7 @@ use std::path::Path;
 use ignore::{DirEntry, WalkBuilder};
 
 use super::LARGEST_FILE;
+use crate::policy::SESSIONS;
 
 pub fn repository_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|folder| folder.join(".git").exists())
@@ -50,7 +51,7 @@ fn ignoring(root: &Path, workspace: &Path) -> WalkBuilder {
 fn is_project_file(entry: &DirEntry) -> bool {
     match entry.file_name().as_encoded_bytes() {
         b".git" => false,
-        b"sessions" => !entry.path().ends_with(".superqode/sessions"),
+        b"sessions" => !entry.path().ends_with(SESSIONS),
         _ => true,
     }
 }

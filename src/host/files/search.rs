@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock};
 
 use globset::{GlobBuilder, GlobSet};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -13,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{FileError, Files, QUOTED_LINE_BYTES, look};
 use crate::config::Secrets;
+use crate::event::Shared;
 use crate::event::text::{head, tail};
 use crate::host::disk::{Entry, LARGEST_FILE, Tree, blocking, relative, walker};
 use crate::host::gate::{Permit, Read};
@@ -123,7 +123,7 @@ impl Search {
     where
         Describe: FnMut(&DirEntry) -> Option<String> + Send,
     {
-        let results = RwLock::new(Results::default());
+        let results = Shared::<Results>::default();
         walker(self.root(), &self.workspace).max_depth(depth).build_parallel().run(|| {
             let (mut describe, results) = (make(), &results);
             Box::new(move |entry| {
@@ -132,25 +132,18 @@ impl Search {
                 if self.cancel.is_cancelled() {
                     return WalkState::Quit;
                 }
-                if results
-                    .read()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .are_full_before(entry.path())
-                {
+                if results.lock().are_full_before(entry.path()) {
                     return WalkState::Skip;
                 }
                 if let Some(lines) = describe(&entry) {
-                    results
-                        .write()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .add(entry.path(), lines);
+                    results.lock().add(entry.path(), lines);
                 }
                 WalkState::Continue
             })
         });
         match self.cancel.is_cancelled() {
             true => Err(io::ErrorKind::Interrupted.into()),
-            false => Ok(results.into_inner().unwrap_or_else(PoisonError::into_inner)),
+            false => Ok(std::mem::take(&mut *results.lock())),
         }
     }
 

@@ -1,8 +1,11 @@
 //! Putting a verdict to the person, and remembering "Always allow".
 
+use std::io;
+
 use super::{Gate, Refusal};
 use crate::config::TrustStore;
 use crate::event::{Answer, Ask, CallInfo, Diff, Event, Level};
+use crate::host::disk::blocking;
 use crate::host::frontend::put;
 use crate::policy::{Concern, Grant, Policy, Verdict};
 
@@ -106,9 +109,7 @@ impl Gate {
             return Vec::new();
         }
         let (store, workspace) = (TrustStore::new(&self.env), self.project.clone());
-        let stored =
-            super::blocking(move || store.grants(&workspace).map_err(|e| Refusal(e.to_string())));
-        match stored.await.flatten() {
+        match blocking(move || store.grants(&workspace).map_err(io::Error::other)).await {
             Ok(stored) => stored.iter().filter_map(|grant| Grant::parse(grant)).collect(),
             Err(error) => {
                 self.warn_once(format!(
@@ -126,13 +127,8 @@ impl Gate {
         }
         let (store, workspace) = (TrustStore::new(&self.env), self.project.clone());
         let texts: Vec<_> = grants.iter().map(Grant::to_string).collect();
-        let save = move || {
-            texts
-                .iter()
-                .try_for_each(|text| store.remember(&workspace, text))
-                .map_err(|e| Refusal(e.to_string()))
-        };
-        match super::blocking(save).await.flatten() {
+        let save = move || texts.iter().try_for_each(|text| store.remember(&workspace, text));
+        match blocking(move || save().map_err(io::Error::other)).await {
             Ok(()) => Vec::new(),
             Err(error) => {
                 self.warn_once(format!("\"Always allow\" lasts only for this session: {error}"));

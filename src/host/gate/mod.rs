@@ -31,6 +31,7 @@ use super::sandbox::{self, Support};
 use crate::config::Env;
 use crate::event::text::one_line;
 use crate::event::{CallInfo, Diff, Level, Shared, Sink};
+use crate::host::disk::blocking;
 pub use crate::policy::Wants;
 use crate::policy::command::{Analysis, Operand, Use, Word};
 use crate::policy::{Grant, Invocation, Isolation, Place, Policy, Verdict};
@@ -272,7 +273,7 @@ impl Gate {
     ) -> Result<T, Refusal> {
         let (workspace, env, places) =
             (self.workspace.clone(), self.env.clone(), self.state().places.clone());
-        blocking(move || work(Atlas::new(&workspace, env.home(), &places))).await
+        blocking(move || Ok(work(Atlas::new(&workspace, env.home(), &places)))).await
     }
 
     async fn surveying<T: Send + 'static>(
@@ -312,9 +313,8 @@ fn mentions(value: &Value, home: Option<&Path>, found: &mut Vec<Operand>) {
 }
 
 /// A check that fails to finish is a refusal.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Refusal> {
-    let checked = tokio::task::spawn_blocking(work).await;
-    checked.map_err(|error| Refusal(format!("The call could not be checked: {error}")))
+impl From<std::io::Error> for Refusal {
+    fn from(error: std::io::Error) -> Self {
+        Self(format!("The call could not be checked: {error}"))
+    }
 }

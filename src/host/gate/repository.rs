@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::target::resolve;
-use crate::host::disk::git::{attributed, read_index};
+use crate::host::disk::git::{attributed, common_folder, own_folder, read_index};
 use crate::policy::is_secret_file;
 use crate::spec::document::read_head;
 
@@ -55,7 +55,7 @@ pub(super) fn hazard(folder: &Path, conceals_secrets: bool) -> Option<String> {
         if top.join("HEAD").is_file() {
             ahead.push((top.to_owned(), top.to_owned()));
         }
-        if let Some(git) = git_folder(top) {
+        if let Some(git) = own_folder(top) {
             let is_repository = git.join("HEAD").is_file();
             ahead.push((top.to_owned(), git));
             if is_repository {
@@ -65,7 +65,7 @@ pub(super) fn hazard(folder: &Path, conceals_secrets: bool) -> Option<String> {
     }
     for _ in 0..MOST_REPOSITORIES {
         let (top, git) = ahead.pop()?;
-        let common = text(&git.join("commondir")).map_or(git.clone(), |to| git.join(to.trim()));
+        let common = common_folder(&git);
         if let Some(reason) = hazard_in(&top, &git, &common) {
             return Some(reason);
         }
@@ -79,7 +79,7 @@ pub(super) fn hazard(folder: &Path, conceals_secrets: bool) -> Option<String> {
         let modules = settings(&modules).filter(|(key, _)| key == "path");
         listed.submodules.extend(modules.map(|(_, to)| top.join(to)));
         let modules = listed.submodules.into_iter();
-        ahead.extend(modules.filter_map(|top| git_folder(&top).map(|git| (top, git))));
+        ahead.extend(modules.filter_map(|top| own_folder(&top).map(|git| (top, git))));
     }
     Some("The repository has too many submodules to check.".into())
 }
@@ -123,14 +123,6 @@ fn unmasked(secret: &Path, top: &Path, common: &Path) -> Option<String> {
                     .is_some_and(|it| it.matched(secret, false).is_ignore())
         })?;
     Some(format!("{} lets git print {}, which may hold secrets.", file.display(), secret.display()))
-}
-
-fn git_folder(top: &Path) -> Option<PathBuf> {
-    let dot_git = top.join(".git");
-    match dot_git.is_dir() {
-        true => Some(dot_git),
-        false => Some(top.join(text(&dot_git)?.strip_prefix("gitdir:")?.trim())),
-    }
 }
 
 fn hazard_in(top: &Path, git: &Path, common: &Path) -> Option<String> {

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::host::disk::repository_root;
+
 /// The files in a git directory that can make git run a program, or read its settings elsewhere.
 const CONTROL_FILES: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
 
@@ -11,8 +13,8 @@ const CONTROL_FILES: [&str; 4] = ["config", "config.worktree", "commondir", "hoo
 /// It becomes writable, and a `.git` file can come from a stranger's archive. So one that points
 /// at anything but this checkout's own git directory is not followed.
 pub fn directory(workspace: &Path) -> Option<PathBuf> {
-    let entry = workspace.ancestors().map(|folder| folder.join(".git")).find(|git| git.exists())?;
-    let checkout = entry.parent()?;
+    let checkout = repository_root(workspace)?;
+    let entry = checkout.join(".git");
     if entry.is_dir() {
         return entry.canonicalize().ok().filter(|directory| is_repository(directory));
     }

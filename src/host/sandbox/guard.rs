@@ -11,6 +11,7 @@ use cap_std::fs::{Dir, OpenOptions};
 
 use super::{OutputFolder, git};
 use crate::host::disk::Stamp;
+use crate::policy::SESSIONS;
 
 /// Larger files are not held in memory. A changed one is moved away, and cannot be put back.
 const LARGEST_KEPT: u64 = 1 << 20;
@@ -136,7 +137,7 @@ impl Watch {
             Extent::NewSpecs => specs_in(&path),
         };
         while let Some(path) = unvisited.pop() {
-            let is_policy = !path.ends_with(".superqode/sessions") && !is_sample_hook(&path);
+            let is_policy = !path.ends_with(SESSIONS) && !is_sample_hook(&path);
             if is_policy && let Some(entry) = Entry::at(&path) {
                 if entry == Entry::Folder {
                     unvisited.extend(children(&path));

@@ -30,7 +30,6 @@ pub use support::{Route, Support, support, warm_up};
 use tokio::io::AsyncReadExt;
 use tokio::process::Child;
 use tokio::sync::{Mutex, OnceCell};
-use tokio::task::spawn_blocking;
 use view::{View, existing};
 
 use super::keeper::{Confine, Keeper, Outlive, Plan};
@@ -81,6 +80,17 @@ impl Sandbox {
     /// Confines a plan. Also returns the policy paths that the kernel will not protect.
     pub async fn confine(
         self: &Arc<Self>,
+        plan: Plan,
+        reach: Reach,
+    ) -> io::Result<(Plan, Vec<Watch>)> {
+        match support(&self.env, &self.workspace).await {
+            Support::Available(route) => self.confine_by(route, plan, reach).await,
+            Support::Missing(why) => Err(io::Error::other(format!("no sandbox ({why})"))),
+        }
+    }
+
+    async fn confine_by(
+        self: &Arc<Self>,
         route: Route,
         mut plan: Plan,
         reach: Reach,
@@ -92,7 +102,7 @@ impl Sandbox {
             plan.confine = Confine::Join { holder: self.holder().await?, network: reach.network };
         }
         let sandbox = self.clone();
-        spawn_blocking(move || {
+        super::blocking(move || {
             let mut folders = reach.homes.iter().filter(|(_, is_folder)| *is_folder);
             folders.try_for_each(|(folder, _)| std::fs::create_dir_all(folder))?;
             let (temp, mut view) = (scratch.temp()?, sandbox.view(&reach));
@@ -110,7 +120,7 @@ impl Sandbox {
             sandbox.wrap(route, &mut plan, &view, &scratch)?;
             Ok((plan, watches(route, &view)))
         })
-        .await?
+        .await
     }
 
     /// Keeps git from printing secret files. It needs no confinement.
@@ -244,7 +254,7 @@ async fn probe(route: Route, env: &Env, workspace: &Path) -> io::Result<()> {
         outlive: Outlive::Never,
     };
     let attempt = async {
-        let (plan, _) = sandbox.confine(route, plan, Reach::default()).await?;
+        let (plan, _) = sandbox.confine_by(route, plan, Reach::default()).await?;
         let (mut keeper, mut output) =
             Keeper::start(&plan, &Env::default(), &Secrets::default()).await?;
         if keeper.next().await.is_some_and(|exited| exited.exit == Exit::Code(0)) {

@@ -29,11 +29,11 @@ pub use super::keeper::Stdin;
 use super::keeper::{Confine, Keeper, Outlive, Output, Plan};
 use super::sandbox::blocked::Limits;
 use super::sandbox::guard::Watch;
-use super::sandbox::{self, OutputFolder, Reach, Sandbox, Support};
+use super::sandbox::{OutputFolder, Reach, Sandbox};
 use crate::config::{Env, Secrets};
 use crate::event::text::one_line;
 use crate::event::{CallId, Shared, Sink};
-use crate::policy::Confinement;
+use crate::policy::{Confinement, SESSIONS};
 
 /// Linux takes no longer argument.
 const LONGEST_COMMAND: usize = 128 * 1024 - 1;
@@ -105,7 +105,7 @@ struct State {
 impl Shell {
     pub fn new(workspace: PathBuf, env: Arc<Env>, secrets: Arc<Secrets>, sink: Sink) -> Self {
         let settings = Settings {
-            output_folder: workspace.join(".superqode/sessions/output"),
+            output_folder: workspace.join(SESSIONS).join("output"),
             default_timeout: Duration::from_secs(120),
             services_outlive: false,
         };
@@ -282,14 +282,10 @@ impl Shell {
         let Some(Limits { network, workspace_writable }) = limits(exec) else {
             return Ok((plan, None));
         };
-        let route = match sandbox::support(&self.env, &self.workspace).await {
-            Support::Available(route) => route,
-            Support::Missing(why) => return Err(io::Error::other(format!("no sandbox ({why})"))),
-        };
         let (secret_files, protected) = (exec.hidden.clone(), exec.protected.clone());
         let reach =
             Reach { network, workspace_writable, secret_files, protected, homes: Vec::new() };
-        let (plan, watches) = self.sandbox.confine(route, plan, reach).await?;
+        let (plan, watches) = self.sandbox.confine(plan, reach).await?;
         Ok((plan, Some(watches)))
     }
 

@@ -8,7 +8,7 @@ use super::Shell;
 use super::custody::Watched;
 use crate::config::Secrets;
 use crate::host::keeper::{Confine, Keeper, Outlive, Output, Plan, Stdin};
-use crate::host::sandbox::{self, Reach, Support};
+use crate::host::sandbox::Reach;
 
 /// What to start.
 #[derive(Default)]
@@ -39,13 +39,7 @@ impl Shell {
         let (plan, _watched) = match reach {
             None => (plan, None),
             Some(reach) => {
-                let route = match sandbox::support(&self.env, &self.workspace).await {
-                    Support::Available(route) => route,
-                    Support::Missing(why) => {
-                        return Err(io::Error::other(format!("no sandbox ({why})")));
-                    }
-                };
-                let (plan, watches) = self.sandbox.confine(route, plan, reach).await?;
+                let (plan, watches) = self.sandbox.confine(plan, reach).await?;
                 (plan, Some(self.custody.begin(Some(watches), self.output_folder()).await))
             }
         };

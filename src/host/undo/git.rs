@@ -68,11 +68,8 @@ impl Repository {
     pub fn find(workspace: &Path, env: &Env) -> Option<Self> {
         let program = helper::find("git", env, workspace)?;
         let root = repository_root(workspace)?.to_owned();
-        let own = match read_text(&root.join(".git")) {
-            Some(pointer) => root.join(pointer.strip_prefix("gitdir:")?.trim()),
-            None => root.join(".git"),
-        };
-        let common = own.join(read_text(&own.join("commondir")).unwrap_or_default().trim());
+        let own = git::own_folder(&root)?;
+        let common = git::common_folder(&own);
         let is_sha256 = read_text(&common.join("config"))?.contains("= sha256");
         (!is_sha256).then_some(Self { program, root, own, common })
     }

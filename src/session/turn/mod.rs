@@ -79,10 +79,7 @@ impl Run {
         is_stored: bool,
     ) -> Result<Stop, RunError> {
         let Bench { host, hooks } = &self.home;
-        let folder = self.session.recorder.folder();
-        if let Some(folder) = folder.filter(|_| self.spec.execution_policy.config.undo) {
-            host.undo.begin(&folder);
-        }
+        self.begin_undo();
         host.changes.watch(self.spec.active_checks().next().is_some()).await;
         let stop = self.within_time(self.work(prompt, is_stored)).await;
         self.session.report_on_servers();
@@ -127,6 +124,13 @@ impl Run {
                 self.cancel.cancel();
                 work.await.map(|_| Stop::TimeBudget)
             }
+        }
+    }
+
+    fn begin_undo(&self) {
+        let folder = self.session.recorder.folder();
+        if let Some(folder) = folder.filter(|_| self.spec.execution_policy.config.undo) {
+            self.home.host.undo.begin(&folder);
         }
     }
 
