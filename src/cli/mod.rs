@@ -140,7 +140,8 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let env = Arc::new(Env::from_process());
     log_to_stderr(&env);
-    block_on(dispatch(cli, env)).unwrap_or_else(Failure::report)
+    // Unboxed, each copy of this large future would take its room on the stack.
+    block_on(Box::pin(dispatch(cli, env))).unwrap_or_else(Failure::report)
 }
 
 /// Only our own records: a library's may hold a header or a URL with a key in it.
