@@ -245,7 +245,7 @@ fn a_specs_text_cannot_act_on_the_terminal() {
     }
 }
 
-/// The folder holds the Python edition's examples.
+/// The folder holds the Python edition's examples. Their external harnesses must not be installed.
 #[test]
 #[ignore = "needs SUPERQODE_TEST_SPECS, a folder of example specs"]
 fn every_example_loads_and_fails_once_it_is_damaged() {
@@ -262,12 +262,11 @@ fn every_example_loads_and_fails_once_it_is_damaged() {
         assert_eq!(report["warnings"], json!([]));
         world.model.otherwise(|_| Reply::text("Ok."));
         let ran = world.run(&["harness", "run", "--spec", "example.yaml", "-p", "Hi"]);
-        match report["refusal"].as_str() {
-            Some(refusal) => {
-                assert!(!["builtin", "pipy", "rlm"].contains(&report["runtime"].as_str().unwrap()));
-                assert_has(ran.failure(), refusal);
-            }
-            None => assert_eq!(ran.ok().stdout, "Ok.\n"),
+        if ["builtin", "pipy", "rlm"].contains(&report["runtime"].as_str().unwrap()) {
+            assert_eq!(report["refusal"], json!(null));
+            assert_eq!(ran.ok().stdout, "Ok.\n");
+        } else {
+            assert_has(ran.failure(), report["refusal"].as_str().unwrap_or("is not installed"));
         }
         for fault in
             ["execution_polcy: {}", "execution_policy: {sandbox: x}", "hooks: [", "checks: 1"]
