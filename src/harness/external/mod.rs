@@ -15,6 +15,7 @@ mod relay;
 pub mod remote;
 mod route;
 mod routes;
+mod rpc;
 mod runtimes;
 mod terms;
 pub mod uhp;

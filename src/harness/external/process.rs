@@ -300,7 +300,7 @@ impl Process {
         self.fault(&printed.into_iter().chain(ended).collect::<Vec<_>>().join(" and "))
     }
 
-    fn fault(&self, what: &str) -> RunError {
-        RunError::Failed(format!("{} {what}.", self.name))
+    pub(super) fn fault(&self, what: &str) -> RunError {
+        RunError::Failed(format!("{} {}.", self.name, what.trim_end_matches('.')))
     }
 }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::NOT_FOUND;
 use super::calls::Effect;
 use super::permission::Errand;
 use super::turn::Turn;
-use super::wire::{Answer, BAD_PARAMS, Fault, NOT_FOUND};
 use crate::event::{CallInfo, Diff, Label, Outcome, ToolKind};
+use crate::harness::external::rpc::{Answer, BAD_PARAMS, Fault};
 use crate::host::files::FileError;
 
 impl Turn<'_> {

@@ -13,7 +13,6 @@ mod terminals;
 mod turn;
 mod updates;
 mod usage;
-mod wire;
 
 use std::path::{Path, PathBuf};
 
@@ -25,6 +24,11 @@ use crate::config::Env;
 use crate::harness::RunError;
 use crate::spec::agents::{Agent, Asked, Catalog};
 use crate::spec::{Backend, Credentials, Spec};
+
+/// The error codes that ACP adds to those of JSON-RPC.
+const AUTH_REQUIRED: i64 = -32000;
+const NOT_FOUND: i64 = -32002;
+const CANCELLED: i64 = -32800;
 
 pub struct Acp;
 

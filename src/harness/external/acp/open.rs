@@ -7,12 +7,12 @@ use super::launch::{launch, with_key};
 use super::model::{self, Handover, Models};
 use super::terminals::Terminals;
 use super::usage::Totals;
-use super::wire::{AUTH_REQUIRED, Answer, Fault, Wire};
-use super::{mcp, updates};
+use super::{AUTH_REQUIRED, mcp, updates};
 use crate::event::Level;
 use crate::event::text::{did_you_mean, one_line};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
+use crate::harness::external::rpc::{Answer, Fault, Incoming, Message, Rpc};
 use crate::harness::external::{Launch, Launcher, Memory, Process, Relay, Setting};
 use crate::spec::agents::Agent;
 
@@ -20,7 +20,7 @@ const VERSION: u64 = 1;
 
 /// An agent that has answered `initialize`.
 pub(super) struct Greeted {
-    pub wire: Wire,
+    pub rpc: Rpc,
     /// That answer.
     pub about: Value,
     /// How to start it again if it asks for a login.
@@ -43,21 +43,21 @@ impl Greeted {
         process: Process,
         with_key: Option<Launch>,
     ) -> Result<Self, RunError> {
-        let mut wire = Wire::new(&agent.name, process);
+        let mut rpc = Rpc::new(process);
         let fs = json!({"readTextFile": true, "writeTextFile": !agent.conduct.repeats_writes});
         let params = json!({
             "protocolVersion": VERSION,
             "clientCapabilities": {"fs": fs, "terminal": true, "session": {"notices": {}}},
             "clientInfo": {"name": "superqode", "version": env!("CARGO_PKG_VERSION")},
         });
-        let about = wire.ask("initialize", params, &|_| ()).await?;
+        let about = ask(&mut rpc, "initialize", params, &|_| ()).await?;
         let about = about.map_err(|fault| explain(agent, &Value::Null, "did not start", &fault))?;
         if about["protocolVersion"] != VERSION {
             let (name, theirs) = (&agent.name, one_line(&about["protocolVersion"].to_string(), 40));
             let text = format!("{name} speaks ACP version {theirs}, and we speak {VERSION}.");
             return Err(RunError::Failed(text));
         }
-        Ok(Self { wire, about, with_key })
+        Ok(Self { rpc, about, with_key })
     }
 
     /// The method that brings an earlier session back.
@@ -74,12 +74,12 @@ impl Greeted {
         params: Value,
         on_update: &(dyn Fn(&Value) + Sync),
     ) -> Result<Answer, RunError> {
-        let answer = self.wire.ask(method, params.clone(), on_update).await?;
+        let answer = ask(&mut self.rpc, method, params.clone(), on_update).await?;
         let wants_login = matches!(answer, Err(Fault { code: AUTH_REQUIRED, .. }));
         let Some(launch) = self.with_key.take_if(|_| wants_login) else { return Ok(answer) };
-        self.wire.process.close().await;
+        self.rpc.process.close().await;
         *self = Self::new(agent, launcher.spawn(launch).await?, None).await?;
-        self.wire.ask(method, params, on_update).await
+        ask(&mut self.rpc, method, params, on_update).await
     }
 
     /// The session's id, and the answer that opened it.
@@ -94,6 +94,28 @@ impl Greeted {
         match setup["sessionId"].text() {
             "" => Err(RunError::of(format!("{} opened a session with no id.", agent.name))),
             session => Ok((session.to_owned(), setup)),
+        }
+    }
+}
+
+/// A request outside a turn, where the agent is allowed nothing.
+async fn ask(
+    rpc: &mut Rpc,
+    method: &str,
+    params: Value,
+    on_update: &(dyn Fn(&Value) + Sync),
+) -> Result<Answer, RunError> {
+    rpc.request(method, params).await;
+    loop {
+        match rpc.next().await? {
+            Incoming::Answer(answer) => return Ok(answer),
+            Incoming::Message(Message { id: Some(id), .. }) => {
+                rpc.answer(&id, Err(Fault::failed("No turn is running."))).await;
+            }
+            Incoming::Message(it) if it.method == "session/update" => {
+                on_update(&it.params["update"]);
+            }
+            Incoming::Message(_) => {}
         }
     }
 }
@@ -142,7 +164,7 @@ impl Opened {
         };
         let Some(mode) = agent.conduct.mode.as_ref().filter(is_other) else { return Ok(()) };
         let params = json!({"sessionId": self.session, "modeId": mode});
-        let answer = self.peer.wire.ask("session/set_mode", params, &|_| ()).await?;
+        let answer = ask(&mut self.peer.rpc, "session/set_mode", params, &|_| ()).await?;
         let what = format!("refused the mode `{mode}`, in which it asks");
         answer.map(drop).map_err(|fault| explain(agent, &self.peer.about, &what, &fault))
     }
@@ -163,7 +185,7 @@ impl Opened {
             (Some((models, value)), _) if models.current != value => {
                 let (method, params) = models.request(&self.session, &value);
                 let on_update = &|update: &Value| updates::offer(update, relay);
-                let answer = self.peer.wire.ask(method, params, on_update).await?;
+                let answer = ask(&mut self.peer.rpc, method, params, on_update).await?;
                 answer.map_err(|it| explain(agent, &self.peer.about, "refused the model", &it))?;
                 models.current = value;
                 updates::offer_models(models, relay);
@@ -238,6 +260,6 @@ pub async fn probe(
         found.models = models.values().map(str::to_owned).collect();
         found.model = Some(models.current);
     }
-    peer.wire.process.close().await;
+    peer.rpc.process.close().await;
     Ok(())
 }

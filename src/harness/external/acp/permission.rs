@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
+use super::CANCELLED;
 use super::calls::Effect;
 use super::turn::Turn;
-use super::wire::{Answer, CANCELLED, Fault};
 use crate::event::{Label, Level, Outcome};
 use crate::harness::external::broker::Judged;
 use crate::harness::external::loose::Loose;
+use crate::harness::external::rpc::{Answer, Fault};
 use crate::host::Gate;
 
 /// The call that a request for a file or a terminal serves.

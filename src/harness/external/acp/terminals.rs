@@ -8,13 +8,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::DropGuard;
 
+use super::NOT_FOUND;
 use super::calls::{Effect, command_line};
 use super::permission::Errand;
 use super::turn::Turn;
-use super::wire::{Answer, BAD_PARAMS, Fault, NOT_FOUND};
 use crate::event::text::tail;
 use crate::event::{CallId, Exit, Label, Outcome, Shared, ToolKind};
 use crate::harness::external::loose::Loose;
+use crate::harness::external::rpc::{Answer, BAD_PARAMS, Fault};
 use crate::host::gate::Wants;
 use crate::host::sandbox::blocked;
 use crate::host::shell::{Ending, Job, Mode, Start, Stdin};

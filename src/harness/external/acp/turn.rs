@@ -7,14 +7,15 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
 
+use super::CANCELLED;
 use super::calls::Call;
 use super::open::{self, Opened, explain};
 use super::terminals::Terminals;
-use super::wire::{Answer, CANCELLED, Fault, Incoming, NO_METHOD, Wire};
 use crate::event::text::one_line;
 use crate::event::{Part, Shared, Stop};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
+use crate::harness::external::rpc::{Answer, Fault, Incoming, Message, Rpc};
 use crate::harness::external::{Connector, Memory, Relay};
 use crate::spec::agents::Agent;
 
@@ -55,7 +56,7 @@ impl Client {
 #[async_trait]
 impl Connector for Client {
     async fn run(&mut self, relay: &Relay<'_>) -> Result<Stop, RunError> {
-        self.opened.take_if(|opened| opened.peer.wire.process.has_ended());
+        self.opened.take_if(|opened| opened.peer.rpc.process.has_ended());
         let (opened, memory) = match self.opened.take() {
             Some(opened) => (opened, Memory::Kept),
             None => relay.starting(open::start(&self.agent, relay)).await?,
@@ -64,9 +65,9 @@ impl Connector for Client {
         let takes_images = peer.about["agentCapabilities"]["promptCapabilities"]["image"] == true;
         let prompt = blocks(&relay.prompt(memory), takes_images, relay);
         relay.remember(session);
-        peer.wire.request("session/prompt", json!({"sessionId": session, "prompt": prompt})).await;
+        peer.rpc.request("session/prompt", json!({"sessionId": session, "prompt": prompt})).await;
         let turn = Turn { relay, agent: &self.agent, terminals, state: Shared::default() };
-        let answer = turn.follow(&mut peer.wire, session).await?;
+        let answer = turn.follow(&mut peer.rpc, session).await?;
         let answer = answer.map_err(|fault| explain(&self.agent, &peer.about, "failed", &fault))?;
         let state = std::mem::take(&mut *turn.state.lock());
         let usage = totals.usage(&answer["usage"], self.agent.conduct.usage);
@@ -76,7 +77,7 @@ impl Connector for Client {
 
     async fn close(&mut self) {
         if let Some(opened) = &mut self.opened {
-            opened.peer.wire.process.close().await;
+            opened.peer.rpc.process.close().await;
         }
     }
 }
@@ -113,7 +114,7 @@ fn stop(answer: &Value, state: State, relay: &Relay<'_>) -> Result<Stop, RunErro
 
 impl Turn<'_> {
     /// Gives the answer to the prompt.
-    async fn follow(&self, wire: &mut Wire, session: &str) -> Result<Answer, RunError> {
+    async fn follow(&self, rpc: &mut Rpc, session: &str) -> Result<Answer, RunError> {
         let (mut serving, mut owed, mut has_told) = (FuturesUnordered::new(), Vec::new(), false);
         let answer = loop {
             tokio::select! {
@@ -122,23 +123,24 @@ impl Turn<'_> {
                 () = self.relay.cancelled(), if !has_told => {
                     has_told = true;
                     self.terminals.stop_all();
-                    wire.notify("session/cancel", json!({"sessionId": session})).await;
+                    rpc.notify("session/cancel", Some(json!({"sessionId": session}))).await;
                 }
                 Some((id, answer)) = serving.next() => {
                     owed.retain(|owed| *owed != id);
-                    wire.answer(&id, answer).await;
+                    rpc.answer(&id, answer).await;
                 }
-                incoming = wire.next() => match incoming? {
+                incoming = rpc.next() => match incoming? {
                     Incoming::Answer(answer) => break answer,
-                    Incoming::Update(params) if params["sessionId"] == session => {
-                        self.update(&params["update"]).await?;
+                    Incoming::Message(Message { id: None, method, params }) => {
+                        if method == "session/update" && params["sessionId"] == session {
+                            self.update(&params["update"]).await?;
+                        }
                     }
-                    Incoming::Update(_) => {}
-                    Incoming::Request { .. } if serving.len() >= MOST_OPEN_REQUESTS => {
+                    Incoming::Message(_) if serving.len() >= MOST_OPEN_REQUESTS => {
                         let what = format!("has over {MOST_OPEN_REQUESTS} requests open");
                         return Err(self.relay.fault(&what));
                     }
-                    Incoming::Request { id, method, params } => {
+                    Incoming::Message(Message { id: Some(id), method, params }) => {
                         owed.push(id.clone());
                         serving.push(async move { (id, self.serve(&method, &params).await) });
                     }
@@ -147,7 +149,7 @@ impl Turn<'_> {
         };
         drop(serving);
         for id in owed {
-            wire.answer(&id, Err(Fault::new(CANCELLED, "The turn has ended."))).await;
+            rpc.answer(&id, Err(Fault::new(CANCELLED, "The turn has ended."))).await;
         }
         Ok(answer)
     }
@@ -162,7 +164,7 @@ impl Turn<'_> {
             "terminal/wait_for_exit" => self.wait_for_terminal(params).await,
             "terminal/kill" => self.kill_terminal(params, false).await,
             "terminal/release" => self.kill_terminal(params, true).await,
-            _ => Err(Fault::new(NO_METHOD, "Method not found")),
+            _ => Err(Fault::no_method()),
         }
     }
 }

@@ -4,7 +4,7 @@ mod antigravity;
 mod claude;
 mod codex;
 mod muse;
-mod rpc;
+mod turns;
 
 use std::collections::HashSet;
 
@@ -23,25 +23,25 @@ use crate::spec::Credentials;
 
 const MOST_MODELS: usize = 200;
 
-enum Wake {
-    Message(Value),
+enum Wake<T> {
+    Heard(T),
     Cancel,
     Steer(Vec<Part>),
 }
 
 /// What a turn must deal with next. `next` must be cancel-safe.
-async fn wake(
+async fn wake<T>(
     relay: &Relay<'_>,
     is_stopping: bool,
-    next: impl Future<Output = Result<Value, RunError>>,
-) -> Result<Wake, RunError> {
+    next: impl Future<Output = Result<T, RunError>>,
+) -> Result<Wake<T>, RunError> {
     let mut next = std::pin::pin!(next);
     loop {
         tokio::select! {
             biased;
             () = relay.cancelled(), if !is_stopping => return Ok(Wake::Cancel),
             () = relay.steered(), if !is_stopping => {}
-            message = &mut next => return message.map(Wake::Message),
+            message = &mut next => return message.map(Wake::Heard),
         }
         if let Some(parts) = relay.take_steering().await {
             return Ok(Wake::Steer(parts));

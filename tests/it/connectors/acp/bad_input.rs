@@ -72,7 +72,7 @@ fn an_agent_that_floods() {
     let update = |update| json!({"method": "session/update", "params": {"sessionId": "s", "update": update}});
     let call = json!({"sessionUpdate": "tool_call", "toolCallId": "$n", "status": "pending"});
     script_fails(&repeats(update(call)), "over 1000 calls open");
-    script_fails(&repeats(json!({"level": "info"})), "printed JSON that is not ACP");
+    script_fails(&repeats(json!({"level": "info"})), "printed JSON that is not JSON-RPC");
     let thought = json!({"sessionUpdate": "other", "content": "x".repeat(60_000)});
     script_fails(&repeats(update(thought)), "more than the limit");
 }

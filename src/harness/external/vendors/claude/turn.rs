@@ -48,7 +48,7 @@ impl<'a> Turn<'a> {
                     let id = self.say(&parts).await;
                     self.unread.push(id);
                 }
-                Wake::Message(result) if result["type"] == "result" => {
+                Wake::Heard(result) if result["type"] == "result" => {
                     self.count(&result);
                     self.relay.end_message();
                     return Ok(match result["stop_reason"].text() {
@@ -60,7 +60,7 @@ impl<'a> Turn<'a> {
                         _ => Ok(Stop::EndTurn),
                     });
                 }
-                Wake::Message(message) => self.hear(&message).await?,
+                Wake::Heard(message) => self.hear(&message).await?,
             }
         }
     }

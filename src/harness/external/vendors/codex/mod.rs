@@ -9,11 +9,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::rpc::{Rpc, needed};
+use super::turns::{converse, needed, shake_hands};
 use super::{credentials, lent_model, offer_models, say_it_is_metered, say_session_is_lost};
 use crate::event::Stop;
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
+use crate::harness::external::rpc::Rpc;
 use crate::harness::external::{Connector, Facts, Memory, Missing, Relay, Route, Setting};
 use crate::host::helper;
 use crate::model::Wire;
@@ -69,7 +70,8 @@ impl Connector for Connection {
             Some(thread) => (thread, Memory::Kept),
             None => relay.starting(Thread::open(relay)).await?,
         };
-        let ended = turn::Turn::new(relay, &mut thread).run(relay.prompt(memory)).await?;
+        let ended =
+            converse(&mut turn::Turn::new(relay, &mut thread), relay, relay.prompt(memory)).await?;
         // An interrupt leaves commands and sub-agents running, so Codex goes with them.
         if ended.is_err() || relay.is_cancelled() {
             thread.rpc.process.close().await;
@@ -90,24 +92,24 @@ impl Thread {
     async fn open(relay: &Relay<'_>) -> Result<(Self, Memory), RunError> {
         let lent = lent_model(relay, Wire::Responses).await?;
         let process = relay.spawn(settings::launch(&relay.at)).await?;
-        let mut rpc = Rpc::open(relay, process, json!({})).await?;
+        let mut rpc = shake_hands(process, json!({})).await?;
         check_project_is_ignored(relay, &mut rpc).await?;
         if lent.is_none() {
-            check_account(relay, &rpc.demand(relay, "account/read", json!({})).await?)?;
+            check_account(relay, &rpc.demand("account/read", json!({})).await?)?;
         }
         let wanted = settings::thread(relay, lent.as_ref()).await?;
         let mut resumed = None;
         if let Some(id) = relay.remembered() {
             let mut params = wanted.clone();
             (params["threadId"], params["excludeTurns"]) = (id.into(), true.into());
-            let answer = rpc.request(relay, "thread/resume", params).await?;
+            let answer = rpc.call("thread/resume", params).await?;
             resumed = answer.inspect_err(|_| say_session_is_lost(relay)).ok();
         }
         let (opened, memory) = match resumed {
             Some(resumed) => (resumed, Memory::Kept),
-            None => (rpc.demand(relay, "thread/start", wanted.clone()).await?, Memory::Empty),
+            None => (rpc.demand("thread/start", wanted.clone()).await?, Memory::Empty),
         };
-        let id = needed(relay, &opened["thread"]["id"], "thread")?;
+        let id = needed(relay, opened.pointer("/thread/id"), "thread")?;
         // An administrator's settings can win over ours.
         for key in ["approvalPolicy", "modelProvider"] {
             if wanted.get(key).is_some_and(|wanted| *wanted != opened[key]) {
@@ -119,7 +121,7 @@ impl Thread {
         if lent.is_none() {
             // Whatever its provider, it lists OpenAI's.
             let listed = match opened["modelProvider"].text() {
-                "openai" => rpc.request(relay, "model/list", json!({})).await?.unwrap_or_default(),
+                "openai" => rpc.call("model/list", json!({})).await?.unwrap_or_default(),
                 _ => Value::Null,
             };
             offer_models(relay, opened["model"].text(), listed["data"].items(), "model");
@@ -131,7 +133,7 @@ impl Thread {
 /// A repository's `.codex` folder can start programs, and allow commands without a question.
 async fn check_project_is_ignored(relay: &Relay<'_>, rpc: &mut Rpc) -> Result<(), RunError> {
     let params = json!({"cwd": relay.at.workspace.to_string_lossy(), "includeLayers": true});
-    let config = rpc.demand(relay, "config/read", params).await?;
+    let config = rpc.demand("config/read", params).await?;
     let applies = |it: &&Value| it["name"]["type"] == "project" && it["disabledReason"].is_null();
     config["layers"].items().iter().find(applies).map_or(Ok(()), |layer| {
         let folder = &layer["name"]["dotCodexFolder"];

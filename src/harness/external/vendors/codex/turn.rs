@@ -2,84 +2,70 @@
 
 use std::collections::HashMap;
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{Thread, items, settings};
 use crate::event::text::one_line;
-use crate::event::{Outcome, Part, PlanEntry, PlanStatus, Stop, Usage};
+use crate::event::{Outcome, Part, PlanEntry, PlanStatus, Usage};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
-use crate::harness::external::vendors::rpc::needed;
-use crate::harness::external::vendors::{Streamed, Wake, wake};
+use crate::harness::external::rpc::{Fault, Message, Rpc};
+use crate::harness::external::vendors::Streamed;
+use crate::harness::external::vendors::turns::{Dialect, Ending};
 use crate::harness::external::{Relay, Request};
 
 pub struct Turn<'a> {
     relay: &'a Relay<'a>,
     thread: &'a mut Thread,
-    id: String,
     streamed: Streamed,
     /// The calls that have started, a sub-agent's too.
     open: HashMap<String, Value>,
 }
 
-impl<'a> Turn<'a> {
-    pub fn new(relay: &'a Relay<'a>, thread: &'a mut Thread) -> Self {
-        let (id, streamed, open) = Default::default();
-        Self { relay, thread, id, streamed, open }
-    }
+#[async_trait]
+impl Dialect for Turn<'_> {
+    const CANCEL: &'static str = "turn/interrupt";
+    const TURN_ID: &'static str = "/turn/id";
 
-    /// The inner error is Codex's own account of why the turn failed.
-    pub async fn run(&mut self, mut prompt: Vec<Part>) -> Result<Result<Stop, String>, RunError> {
-        loop {
-            let params = json!({"threadId": self.thread.id, "input": input(&prompt)});
-            let started = self.thread.rpc.demand(self.relay, "turn/start", params).await?;
-            self.id = needed(self.relay, &started["turn"]["id"], "turn")?;
-            prompt.clear();
-            let ended = self.follow(&mut prompt).await?;
-            return Ok(match ended["status"].text() {
-                _ if self.relay.is_cancelled() => Ok(Stop::Cancelled),
-                "completed" if prompt.is_empty() => Ok(Stop::EndTurn),
-                "completed" => continue,
-                status => Err(cause(&ended["error"]).unwrap_or(format!("the turn is {status:?}"))),
-            });
-        }
-    }
-
-    /// Gives the turn as it ended. `late` gets the steering that came too late for it.
-    async fn follow(&mut self, late: &mut Vec<Part>) -> Result<Value, RunError> {
-        let mut is_stopping = false;
-        loop {
-            let Thread { rpc, id: thread, .. } = &mut *self.thread;
-            match wake(self.relay, is_stopping, rpc.next()).await? {
-                Wake::Cancel => {
-                    is_stopping = true;
-                    rpc.tell("turn/interrupt", json!({"threadId": thread, "turnId": self.id}))
-                        .await;
-                }
-                Wake::Steer(parts) => {
-                    let input = input(&parts);
-                    let steer =
-                        json!({"threadId": thread, "expectedTurnId": self.id, "input": input});
-                    if rpc.request(self.relay, "turn/steer", steer).await?.is_err() {
-                        late.extend(parts);
-                    }
-                }
-                Wake::Message(message) => {
-                    let (method, params) = (message["method"].text(), &message["params"]);
-                    if method == "turn/completed" && params["turn"]["id"] == self.id {
-                        return Ok(params["turn"].clone());
-                    } else if message.get("id").is_some() {
-                        let answer = self.answer(method, params).await?;
-                        self.thread.rpc.answer(&message, answer).await;
-                    } else {
-                        self.show(method, params).await?;
-                    }
-                }
+    fn input(part: &Part) -> Value {
+        match part {
+            Part::Text { text } | Part::Context { text } => json!({"type": "text", "text": text}),
+            Part::Image { mime_type, data } => {
+                json!({"type": "image", "url": format!("data:{mime_type};base64,{data}")})
             }
         }
     }
 
-    async fn show(&mut self, method: &str, params: &Value) -> Result<(), RunError> {
+    fn addressed(&self, mut params: Value) -> Value {
+        params["threadId"] = self.thread.id.as_str().into();
+        params
+    }
+
+    fn rpc(&mut self) -> &mut Rpc {
+        &mut self.thread.rpc
+    }
+
+    async fn hear(&mut self, turn: &str, message: Message) -> Result<Option<Ending>, RunError> {
+        let Message { id, method, params } = message;
+        if let Some(id) = id {
+            let answer = self.answer(&method, &params).await?;
+            self.thread.rpc.answer(&id, answer.ok_or_else(Fault::no_method)).await;
+        } else if method == "turn/completed" && params["turn"]["id"] == turn {
+            return Ok(Some(ending(&params["turn"])));
+        } else {
+            self.show(turn, &method, &params).await?;
+        }
+        Ok(None)
+    }
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(relay: &'a Relay<'a>, thread: &'a mut Thread) -> Self {
+        Self { relay, thread, streamed: Streamed::default(), open: HashMap::new() }
+    }
+
+    async fn show(&mut self, turn: &str, method: &str, params: &Value) -> Result<(), RunError> {
         let (relay, item, delta) = (self.relay, &params["item"], params["delta"].text());
         match method {
             "item/started" => return self.open(item).await,
@@ -94,7 +80,7 @@ impl<'a> Turn<'a> {
                 self.open.remove(item["id"].text());
                 return relay.result(item["id"].text(), items::outcome(item)).await;
             }
-            _ if params["turnId"] != self.id => {}
+            _ if params["turnId"] != turn => {}
             "item/agentMessage/delta" => {
                 self.streamed.piece(relay, params["itemId"].text(), delta).await?;
             }
@@ -191,14 +177,11 @@ impl<'a> Turn<'a> {
     }
 }
 
-fn input(parts: &[Part]) -> Vec<Value> {
-    let item = |part: &Part| match part {
-        Part::Text { text } | Part::Context { text } => json!({"type": "text", "text": text}),
-        Part::Image { mime_type, data } => {
-            json!({"type": "image", "url": format!("data:{mime_type};base64,{data}")})
-        }
-    };
-    parts.iter().map(item).collect()
+fn ending(turn: &Value) -> Ending {
+    match turn["status"].text() {
+        "completed" => Ok(()),
+        status => Err(cause(&turn["error"]).unwrap_or(format!("the turn is {status:?}"))),
+    }
 }
 
 fn step(step: &Value) -> PlanEntry {

@@ -5,7 +5,7 @@ mod turn;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::rpc::{Rpc, needed};
+use super::turns::{converse, needed, shake_hands};
 use super::{
     command, credentials, named_model, on_its_own_login, say_it_is_metered,
     say_servers_are_left_out, say_session_is_lost,
@@ -13,6 +13,7 @@ use super::{
 use crate::event::{Part, Stop};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
+use crate::harness::external::rpc::Rpc;
 use crate::harness::external::{
     Connector, Control, Facts, Launch, Memory, Missing, Relay, Route, Setting, Switches, key_named,
 };
@@ -77,7 +78,7 @@ impl Connector for Connection {
         if memory == Memory::Empty && !relay.instructions().is_empty() {
             prompt.insert(0, Part::context(relay.instructions()));
         }
-        let ended = turn::Turn::new(relay, &mut session).run(prompt).await?;
+        let ended = converse(&mut turn::Turn::new(relay, &mut session), relay, prompt).await?;
         match ended {
             Ok(_) => self.0 = Some(session),
             Err(_) => session.rpc.process.close().await,
@@ -104,27 +105,21 @@ impl Session {
             say_it_is_metered(relay);
         }
         say_servers_are_left_out(relay);
-        let mut rpc = Rpc::open(relay, process, json!({"userInputDialogs": false})).await?;
+        let mut rpc = shake_hands(process, json!({"userInputDialogs": false})).await?;
         let mut resumed = None;
         if let Some(id) = relay.remembered() {
             let resume = order(json!({"sessionId": id, "excludeItems": true}));
-            let answer = rpc.request(relay, "session/resume", resume).await?;
+            let answer = rpc.call("session/resume", resume).await?;
             resumed = answer.inspect_err(|_| say_session_is_lost(relay)).ok();
         }
         let is_wanted = |it: &Value| named_model(at).is_none_or(|model| it["modelId"] == model);
         let (opened, memory) = match resumed.filter(|it| is_wanted(&it["session"])) {
             Some(resumed) => (resumed, Memory::Kept),
-            None => (rpc.demand(relay, "session/start", start(at)).await?, Memory::Empty),
+            None => (rpc.demand("session/start", start(at)).await?, Memory::Empty),
         };
-        let id = needed(relay, &opened["session"]["sessionId"], "session")?;
+        let id = needed(relay, opened.pointer("/session/sessionId"), "session")?;
         relay.remember(&id);
         Ok((Self { rpc, id, model: opened["session"]["modelId"].text().into() }, memory))
-    }
-
-    /// The parameters of a command to this session.
-    fn order(&self, mut params: Value) -> Value {
-        params["sessionId"] = self.id.as_str().into();
-        order(params)
     }
 }
 
@@ -139,6 +134,7 @@ fn start(at: &Setting<'_>) -> Value {
     order(start)
 }
 
+/// Each command has an id of its own.
 fn order(mut params: Value) -> Value {
     params["commandId"] = uuid::Uuid::now_v7().to_string().into();
     params

@@ -2,21 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
+use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
-use super::Session;
+use super::{Session, order};
 use crate::event::text::one_line;
-use crate::event::{Outcome, Part, PlanEntry, PlanStatus, Stop, Usage};
+use crate::event::{Outcome, Part, PlanEntry, PlanStatus, Usage};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
-use crate::harness::external::vendors::rpc::needed;
-use crate::harness::external::vendors::{Streamed, Wake, guessed_label, wake};
+use crate::harness::external::rpc::{Fault, Message, Rpc};
+use crate::harness::external::vendors::turns::{Dialect, Ending};
+use crate::harness::external::vendors::{Streamed, guessed_label};
 use crate::harness::external::{Change, Relay, Request};
 
 pub struct Turn<'a> {
     relay: &'a Relay<'a>,
     session: &'a mut Session,
-    id: String,
     streamed: Streamed,
     /// The kind of each item that has started.
     kinds: HashMap<String, String>,
@@ -26,72 +27,63 @@ pub struct Turn<'a> {
     decided: HashSet<String>,
 }
 
-impl<'a> Turn<'a> {
-    pub fn new(relay: &'a Relay<'a>, session: &'a mut Session) -> Self {
-        let (id, streamed, kinds, answers, decided) = Default::default();
-        Self { relay, session, id, streamed, kinds, answers, decided }
-    }
+#[async_trait]
+impl Dialect for Turn<'_> {
+    const CANCEL: &'static str = "turn/cancel";
+    const TURN_ID: &'static str = "/turnId";
 
-    /// The inner error is Muse's own account of why the turn failed.
-    pub async fn run(&mut self, mut prompt: Vec<Part>) -> Result<Result<Stop, String>, RunError> {
-        loop {
-            let start = self.session.order(json!({"input": input(&prompt)}));
-            let started = self.session.rpc.demand(self.relay, "turn/start", start).await?;
-            self.id = needed(self.relay, &started["turnId"], "turn")?;
-            prompt.clear();
-            let ended = self.follow(&mut prompt).await?;
-            self.count(&ended["usage"]);
-            let cause = ended["error"]["message"].as_str().or(ended["reason"].as_str());
-            return Ok(match ended["terminal"].text() {
-                _ if self.relay.is_cancelled() => Ok(Stop::Cancelled),
-                "completed" if prompt.is_empty() => Ok(Stop::EndTurn),
-                "completed" => continue,
-                terminal => Err(one_line(cause.unwrap_or(terminal), 2000)),
-            });
-        }
-    }
-
-    /// Gives the turn as it ended. `late` gets the steering that came too late for it.
-    async fn follow(&mut self, late: &mut Vec<Part>) -> Result<Value, RunError> {
-        let mut is_stopping = false;
-        loop {
-            match wake(self.relay, is_stopping, self.session.rpc.next()).await? {
-                Wake::Cancel => {
-                    is_stopping = true;
-                    let cancel = self.session.order(json!({"turnId": self.id}));
-                    self.session.rpc.tell("turn/cancel", cancel).await;
-                }
-                Wake::Steer(parts) => {
-                    let steer = json!({"expectedTurnId": self.id, "input": input(&parts)});
-                    let steer = self.session.order(steer);
-                    if self.session.rpc.request(self.relay, "turn/steer", steer).await?.is_err() {
-                        late.extend(parts);
-                    }
-                }
-                Wake::Message(message) => {
-                    let (method, params) = (message["method"].text(), &message["params"]);
-                    // This says only that we have the question.
-                    let receipt = (method == "approval/request").then(|| json!({}));
-                    self.session.rpc.answer(&message, receipt).await;
-                    match method {
-                        _ if params["sessionId"] != self.session.id => {}
-                        "turn/completed" if params["turnId"] == self.id => {
-                            return Ok(params.clone());
-                        }
-                        "approval/request" | "approval/requested" | "approval/updated" => {
-                            self.approve(params).await?;
-                        }
-                        _ => self.show(method, params).await?,
-                    }
-                }
+    fn input(part: &Part) -> Value {
+        match part {
+            // It joins the texts into one.
+            Part::Context { text } => json!({"type": "text", "text": format!("\n{text}\n")}),
+            Part::Text { text } => json!({"type": "text", "text": text}),
+            Part::Image { mime_type, data } => {
+                json!({"type": "image", "mediaType": mime_type, "base64Data": data})
             }
         }
     }
 
-    async fn show(&mut self, method: &str, params: &Value) -> Result<(), RunError> {
+    fn addressed(&self, mut params: Value) -> Value {
+        params["sessionId"] = self.session.id.as_str().into();
+        order(params)
+    }
+
+    fn rpc(&mut self) -> &mut Rpc {
+        &mut self.session.rpc
+    }
+
+    async fn hear(&mut self, turn: &str, message: Message) -> Result<Option<Ending>, RunError> {
+        let Message { id, method, params } = message;
+        if let Some(id) = id {
+            // This says only that we have the question.
+            let receipt = (method == "approval/request").then(|| json!({}));
+            self.session.rpc.answer(&id, receipt.ok_or_else(Fault::no_method)).await;
+        }
+        match method.as_str() {
+            _ if params["sessionId"] != self.session.id => {}
+            "turn/completed" if params["turnId"] == turn => {
+                self.count(&params["usage"]);
+                return Ok(Some(ending(&params)));
+            }
+            "approval/request" | "approval/requested" | "approval/updated" => {
+                self.approve(&params).await?;
+            }
+            _ => self.show(turn, &method, &params).await?,
+        }
+        Ok(None)
+    }
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(relay: &'a Relay<'a>, session: &'a mut Session) -> Self {
+        let (streamed, kinds, answers, decided) = Default::default();
+        Self { relay, session, streamed, kinds, answers, decided }
+    }
+
+    async fn show(&mut self, turn: &str, method: &str, params: &Value) -> Result<(), RunError> {
         let (relay, item) = (self.relay, &params["item"]);
         match method {
-            "item/started" | "item/completed" if item["turnId"] == self.id => {
+            "item/started" | "item/completed" if item["turnId"] == turn => {
                 self.item(item, method == "item/completed").await
             }
             "item/delta" => {
@@ -164,8 +156,8 @@ impl<'a> Turn<'a> {
         if let (Err(why), Some(true)) = (answer, choice["acceptsFeedback"].as_bool()) {
             decide["feedback"] = why.as_str().into();
         }
-        let decide = self.session.order(decide);
-        self.session.rpc.tell("approval/decide", decide).await;
+        let decide = self.addressed(decide);
+        self.session.rpc.request("approval/decide", decide).await;
         Ok(())
     }
 
@@ -201,16 +193,12 @@ fn request(asked: &Value) -> Request {
     }
 }
 
-fn input(parts: &[Part]) -> Vec<Value> {
-    let item = |part: &Part| match part {
-        // It joins the texts into one.
-        Part::Context { text } => json!({"type": "text", "text": format!("\n{text}\n")}),
-        Part::Text { text } => json!({"type": "text", "text": text}),
-        Part::Image { mime_type, data } => {
-            json!({"type": "image", "mediaType": mime_type, "base64Data": data})
-        }
-    };
-    parts.iter().map(item).collect()
+fn ending(turn: &Value) -> Ending {
+    let cause = turn["error"]["message"].as_str().or(turn["reason"].as_str());
+    match turn["terminal"].text() {
+        "completed" => Ok(()),
+        terminal => Err(one_line(cause.unwrap_or(terminal), 2000)),
+    }
 }
 
 fn todo(item: &Value) -> Option<PlanEntry> {
