@@ -111,7 +111,9 @@ impl History {
                 (self.streaming, self.unsent) = (Some(String::new()), false);
             }
             Event::MessageDelta { text } => {
-                self.streaming.iter_mut().for_each(|s| s.push_str(text))
+                if let Some(streaming) = &mut self.streaming {
+                    streaming.push_str(text);
+                }
             }
             Event::ModelCompleted { usage, cost_usd, aside, .. } => {
                 self.spent.add(*usage, *cost_usd);

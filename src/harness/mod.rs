@@ -14,7 +14,7 @@ pub use history::History;
 pub use hooks::Hooks;
 use tokio_util::sync::CancellationToken;
 
-use crate::event::{Shared, Sink};
+use crate::event::{Event, Message, Part, Shared, Sink, Usage};
 use crate::host::Host;
 use crate::model::{Client, ModelError};
 use crate::tools::DynTool;
@@ -29,6 +29,28 @@ pub struct Turn<'a> {
     pub meter: &'a Meter,
     pub live: &'a dyn Live,
     pub cancel: &'a CancellationToken,
+}
+
+impl Turn<'_> {
+    /// Adds notes that the model reads and the user is not shown.
+    fn tell(&self, notes: Vec<String>) {
+        let content: Vec<_> = notes.into_iter().map(Part::context).collect();
+        if !content.is_empty() {
+            self.events.emit(Event::MessageCreated(Message::User { content }));
+        }
+    }
+
+    /// What a model request took. `aside` says who asked, if it was not for the conversation.
+    fn count(&self, model: &str, usage: Option<Usage>, cost_usd: Option<f64>, aside: Option<&str>) {
+        self.meter.count(usage, cost_usd);
+        let (model, aside) = (model.into(), aside.map(Into::into));
+        self.events.emit(Event::ModelCompleted { model, usage, cost_usd, aside });
+    }
+
+    fn report_fill(&self, used: u64, window: u64) {
+        let cost_usd = self.history.lock().spent.cost_usd();
+        self.events.emit(Event::ContextMeasured { used, window, cost_usd });
+    }
 }
 
 /// What can change between two steps of a run.

@@ -40,7 +40,8 @@ impl Tool for Fetch {
         for _ in 0..=MOST_REDIRECTS {
             let permit = cx.host.gate.fetch(cx.call, url).await?;
             let page = tokio::time::timeout(PATIENCE, cx.host.web.get(permit)).await;
-            match page.map_err(|_| ToolError::new("The server gave no whole answer in 60 s."))?? {
+            let late = |_| format!("The server gave no whole answer in {} s.", PATIENCE.as_secs());
+            match page.map_err(late).map_err(ToolError::new)?? {
                 Page::Moved(to) => url = to,
                 Page::Text { status, text } => {
                     let text = cx.host.shell.excerpt(cx.call.id, &text);

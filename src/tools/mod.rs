@@ -20,6 +20,7 @@ mod write_file;
 
 pub use bash::{add_note, follow, with_input};
 pub use offered::built_in;
+pub use paths::label as file_label;
 pub use remember::{Remember, note_line};
 pub use skill::{SKILL_FILE, Skill, SkillTool};
 pub use tool::{DynTool, Tool, ToolCx, ToolError, trimmed_argument};

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -99,14 +100,14 @@ impl<T: Tool> DynTool for T {
     }
 
     fn describe(&self, arguments: &Map<String, Value>, workspace: &Path) -> Label {
-        match parse(arguments) {
+        match T::Args::deserialize(arguments) {
             Ok(args) => self.label(&args, workspace),
             Err(_) => Label::new(ToolKind::Other, T::NAME),
         }
     }
 
     async fn call(&self, cx: &ToolCx<'_>) -> Result<Outcome, ToolError> {
-        let args = parse(cx.call.arguments).map_err(|error| {
+        let args = T::Args::deserialize(cx.call.arguments).map_err(|error| {
             ToolError(format!("Invalid arguments for {}: {error}. Nothing was run.", T::NAME))
         })?;
         self.run(args, cx).await
@@ -116,10 +117,6 @@ impl<T: Tool> DynTool for T {
 /// Empty if it is missing or no string.
 pub fn trimmed_argument<'a>(arguments: &'a Map<String, Value>, name: &str) -> &'a str {
     arguments.get(name).and_then(Value::as_str).unwrap_or_default().trim()
-}
-
-fn parse<Args: DeserializeOwned>(arguments: &Map<String, Value>) -> serde_json::Result<Args> {
-    Args::deserialize(arguments)
 }
 
 /// The plainest schema that says the same: every byte is sent with every request,

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::pulse::Pulse;
 use super::{Connector, Control, Facts, Launcher, Relay, Route, Setting, Terms, route};
 use crate::config::Env;
-use crate::event::{CommandInfo, Event, Level, Message, Part, Pick, Stop};
+use crate::event::{CommandInfo, Level, Pick, Stop};
 use crate::harness::native::Agent;
 use crate::harness::{RunError, Turn};
 use crate::host::sandbox::{self, Support};
@@ -94,10 +94,7 @@ impl Link {
         let (facts, terms) = at.terms(around.profile).await.map_err(RunError::Failed)?;
         let connected = turn.cancel.run_until_cancelled(self.connect(at, &facts, terms, turn));
         let Some(mut connection) = connected.await.transpose()? else { return Ok(Stop::Cancelled) };
-        let notes: Vec<_> = turn.live.reminders().into_iter().map(Part::context).collect();
-        if !notes.is_empty() {
-            turn.events.emit(Event::MessageCreated(Message::User { content: notes }));
-        }
+        turn.tell(turn.live.reminders());
         // Whatever a peer changes by itself belongs to the turn, for undo and for the checks.
         let acts_here = !facts.is_remote && facts.control != Control::Enforced;
         let _running = if acts_here { Some(turn.host.before_command().await) } else { None };

@@ -233,7 +233,7 @@ impl Process {
     }
 
     /// `None` once the peer has exited. Cancel-safe.
-    pub async fn next_line(&mut self) -> Result<Option<String>, RunError> {
+    async fn next_line(&mut self) -> Result<Option<String>, RunError> {
         loop {
             // A peer that never pauses must not keep a cancel from being read.
             tokio::task::consume_budget().await;
@@ -270,11 +270,6 @@ impl Process {
         Ok(())
     }
 
-    /// How it ended, once `next_line` has given `None`.
-    pub fn exit(&self) -> Option<Exit> {
-        self.exit.flatten()
-    }
-
     /// Whether it has gone since the last run, so that this one should start another.
     pub fn has_ended(&mut self) -> bool {
         while self.exit.is_none() && matches!(self.read().now_or_never(), Some(Ok(()))) {}
@@ -289,7 +284,7 @@ impl Process {
     }
 
     /// The error for a peer that has stopped talking sense, or talking at all.
-    pub fn ending(&self) -> RunError {
+    fn ending(&self) -> RunError {
         let nonsense = self.nonsense.as_ref().map(|(line, ..)| line);
         let ended = self.exit.map(|exit| match exit {
             Some(Exit::Code(code)) => format!("exited with code {code}"),

@@ -12,7 +12,7 @@ use super::{Facts, Launch, Launcher, Process, Setting, Terms};
 use crate::event::text::{RESULT_BYTES, head, head_and_tail};
 use crate::event::{
     Block, Call, CallId, Event, Label, Level, Message, Outcome, Part, PlanEntry, Reply, Shared,
-    Sink, Usage,
+    Usage,
 };
 use crate::harness::{RunError, Turn};
 use crate::host::Host;
@@ -60,10 +60,6 @@ pub(super) struct OpenCall {
 impl Relay<'_> {
     pub fn host(&self) -> &Host {
         self.turn.host
-    }
-
-    pub fn events(&self) -> &Sink {
-        self.turn.events
     }
 
     pub fn terms(&self) -> Terms {
@@ -155,7 +151,7 @@ impl Relay<'_> {
     pub fn as_text(&self, parts: &[Part]) -> String {
         if parts.iter().any(|part| part.as_text().is_none()) {
             let text = format!("{} takes no images, so it got only the text.", self.facts.name);
-            self.turn.events.notice(Level::Warning, text);
+            self.warn(text);
         }
         parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n\n")
     }
@@ -223,9 +219,8 @@ impl Relay<'_> {
         arguments: Map<String, Value>,
     ) -> Result<(), RunError> {
         let bytes = Value::from(arguments.clone()).to_string().len();
-        let known = self.state.lock().open.get(id).map(|open| open.call.id.clone());
-        let call =
-            Call { id: known.clone().unwrap_or_else(CallId::fresh), ..new_call(name, arguments) };
+        let known = self.open_call(id);
+        let call = new_call(known.clone().unwrap_or_else(CallId::fresh), name, arguments);
         if known.is_none() {
             self.emit(Event::ToolRequested {
                 call_id: call.id.clone(),
@@ -266,14 +261,12 @@ impl Relay<'_> {
 
     /// What one model request took, or all of the run's.
     pub fn usage(&self, model: &str, usage: Option<Usage>, cost_usd: Option<f64>) {
-        self.turn.meter.count(usage, cost_usd);
-        self.emit(Event::ModelCompleted { model: model.into(), usage, cost_usd, aside: None });
+        self.turn.count(model, usage, cost_usd, None);
     }
 
     /// How full the peer's own context is.
     pub fn context(&self, used: u64, window: u64) {
-        let cost_usd = self.turn.history.lock().spent.cost_usd();
-        self.emit(Event::ContextMeasured { used, window, cost_usd });
+        self.turn.report_fill(used, window);
     }
 
     pub async fn plan(&self, entries: Vec<PlanEntry>) -> Result<(), RunError> {
@@ -290,14 +283,13 @@ impl Relay<'_> {
         self.turn.events.notice(Level::Info, text);
     }
 
+    pub fn warn(&self, text: String) {
+        self.turn.events.notice(Level::Warning, text);
+    }
+
     /// An error that starts with the peer's name, as in "Codex exited".
     pub fn fault(&self, what: &str) -> RunError {
         RunError::Failed(format!("{} {}.", self.facts.name, what.trim_end_matches('.')))
-    }
-
-    /// Counts bytes that arrived, so that a flood of which nothing is shown ends too.
-    pub fn received(&self, bytes: usize) -> Result<(), RunError> {
-        self.launcher.pulse.received(bytes).map_err(|flood| self.fault(&flood.to_string()))
     }
 
     /// Counts a sign of life, and waits for a frontend that is behind.
@@ -334,7 +326,7 @@ impl Relay<'_> {
     }
 
     /// Makes a message of the text so far and a call whose result comes next.
-    pub(super) fn record(&self, call: Option<Call>) {
+    fn record(&self, call: Option<Call>) {
         let text = std::mem::take(&mut self.state.lock().text);
         let text = (!text.is_empty()).then_some(Block::Text { text, echo: None });
         let content: Vec<_> = text.into_iter().chain(call.map(Block::Call)).collect();
@@ -358,8 +350,8 @@ impl Relay<'_> {
 }
 
 /// The name is one that every wire takes, since our own loop may go on with this history.
-fn new_call(name: &str, arguments: Map<String, Value>) -> Call {
+fn new_call(id: CallId, name: &str, arguments: Map<String, Value>) -> Call {
     let name = head(name, 64).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     let name = if name.is_empty() { "tool".to_owned() } else { name };
-    Call { id: CallId::fresh(), wire_id: None, name, arguments, fault: None, echo: None }
+    Call { id, wire_id: None, name, arguments, fault: None, echo: None }
 }

@@ -36,7 +36,9 @@ impl Peers {
             Event::PeerPrompted { peer, name, fresh } => {
                 let at = self.position(peer);
                 self.known[at].name.clone_from(name);
-                self.known[at].seen *= usize::from(!fresh);
+                if *fresh {
+                    self.known[at].seen = 0;
+                }
                 self.speaking = Some(at);
             }
             Event::PeerSession { peer, session } => {
@@ -50,7 +52,9 @@ impl Peers {
     /// An answer or a result has made it `count` messages. Only that proves what a peer has heard.
     pub fn answered(&mut self, count: usize) {
         self.last = self.speaking;
-        self.speaking.into_iter().for_each(|at| self.known[at].seen = count);
+        if let Some(at) = self.speaking {
+            self.known[at].seen = count;
+        }
     }
 
     /// A summary stands in for the first `cut` messages.

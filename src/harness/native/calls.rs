@@ -51,13 +51,7 @@ impl<'a> Calls<'a> {
         }
     }
 
-    pub async fn run_one(&self, call: &'a Call) -> Outcome {
-        let outcome = self.outcome(&self.announce(call)).await;
-        self.complete(call, outcome, "")
-    }
-
-    /// One call of a model whose loop is not ours.
-    pub async fn run_noted(&self, call: &'a Call, repeats: &mut Repeats) -> Outcome {
+    pub async fn run_one(&self, call: &'a Call, repeats: &mut Repeats) -> Outcome {
         let planned = self.announce(call);
         let outcome = self.outcome(&planned).await;
         let nudge = repeats.note(call, &outcome, planned.reads_only());

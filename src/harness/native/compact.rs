@@ -96,7 +96,7 @@ impl<'a> Compactor<'a> {
 
     async fn apply(&self, compaction: Compaction) {
         self.step.turn.events.emit(Event::ContextCompacted(compaction));
-        self.step.tell(self.tell_hooks(HookPoint::AfterCompact).await);
+        self.step.turn.tell(self.tell_hooks(HookPoint::AfterCompact).await);
     }
 
     async fn tell_hooks(&self, point: HookPoint) -> Vec<String> {

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::calls::Calls;
 use super::compact::{Compactor, Pressure};
 use super::repeats::Repeats;
 use super::summary::NoticesOnly;
 use super::{Agent, Step, ask_hooks};
-use crate::event::{Call, Event, Level, Message, Outcome, Sink, Stop, text};
+use crate::event::{Call, Level, Outcome, Sink, Stop, text};
 use crate::harness::{RunError, Turn};
 use crate::model::{Completion, ModelError, Request};
-use crate::spec::HookPoint;
 
 pub struct Lender<'a> {
     agent: &'a Agent,
@@ -75,21 +72,6 @@ impl<'a> Lender<'a> {
         Ok(ask_hooks(self.turn, model, request).await?)
     }
 
-    pub async fn record(&self, completion: &Completion, aside: Option<String>) {
-        let Completion { model, reply, usage, cost_usd, .. } = completion.clone();
-        let (said, calls) = (reply.text(), reply.calls().count());
-        if aside.is_none() && !reply.content.is_empty() {
-            self.turn.events.emit(Event::MessageCreated(Message::Assistant(reply)));
-        }
-        self.turn.meter.count(usage, cost_usd);
-        self.turn.events.emit(Event::ModelCompleted { model, usage, cost_usd, aside });
-        let facts = || json!({"model": completion.model, "text": said, "calls": calls});
-        self.turn
-            .cancel
-            .run_until_cancelled(self.turn.hooks.at(HookPoint::AfterLlmCall, facts))
-            .await;
-    }
-
     pub async fn report_fill(&self) -> Result<(), RunError> {
         self.step().await.map(|step| step.report_fill())
     }
@@ -97,7 +79,7 @@ impl<'a> Lender<'a> {
     pub async fn run(&mut self, call: &Call) -> Outcome {
         let (turn, tools) = (self.turn, &self.turn.live.tools().await);
         let calls = Calls { turn, tools, parallel: false, result_bytes: self.result_bytes };
-        calls.run_noted(call, &mut self.repeats).await
+        calls.run_one(call, &mut self.repeats).await
     }
 
     async fn step(&self) -> Result<Step<'a>, RunError> {

@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 pub use summary::transcript;
 
 use super::{RunError, Turn, history};
-use crate::event::{Call, CallId, Event, Level, Message, Outcome, Part, Sink, Stop, ToolDef, text};
+use crate::event::{Call, CallId, Event, Level, Message, Outcome, Sink, Stop, ToolDef, text};
 use crate::model::{Client, Completion, Finish, ModelError, Request};
 use crate::spec::HookPoint;
 use crate::tools::DynTool;
@@ -67,11 +67,8 @@ impl Agent {
                 return Ok(Stop::Cancelled);
             };
             let (step, completion) = asked?;
-            let (finish, said) = (completion.finish, completion.reply.text());
-            let calls = step.record(completion);
-            let facts =
-                || json!({"model": step.client.reference(), "text": said, "calls": calls.len()});
-            turn.cancel.run_until_cancelled(turn.hooks.at(HookPoint::AfterLlmCall, facts)).await;
+            record(turn, &completion, None).await;
+            let calls: Vec<_> = completion.reply.calls().cloned().collect();
             step.calls().run(&calls, &mut repeats).await;
             step.report_fill();
             if turn.cancel.is_cancelled() {
@@ -81,7 +78,7 @@ impl Agent {
                 turn.events.notice(Level::Warning, why);
                 return Ok(Stop::MaxSteps);
             }
-            match finish {
+            match completion.finish {
                 _ if !calls.is_empty() => {}
                 Finish::Refusal => return Ok(Stop::Refusal),
                 _ if turn.live.take_steering().await => {}
@@ -130,7 +127,8 @@ pub async fn call_for_user(
 ) -> Outcome {
     let (id, name) = (CallId::fresh(), name.to_owned());
     let call = Call { id, wire_id: None, name, arguments, fault: None, echo: None };
-    Calls { turn, tools, parallel: false, result_bytes: text::RESULT_BYTES }.run_one(&call).await
+    let calls = Calls { turn, tools, parallel: false, result_bytes: text::RESULT_BYTES };
+    calls.run_one(&call, &mut Repeats::default()).await
 }
 
 /// Every request passes here, a summary's too.
@@ -139,6 +137,17 @@ async fn ask_hooks(turn: &Turn<'_>, model: &str, request: &Request<'_>) -> Resul
     let facts = || json!({"model": model, "system": system, "messages": messages});
     let denial = turn.hooks.at(HookPoint::BeforeLlmCall, facts).await.denial;
     denial.map_or(Ok(()), |why| Err(ModelError::Failed(format!("Nothing was sent. {why}"))))
+}
+
+/// Counts an answer, adds it to the conversation unless it is `aside`, and tells the hooks.
+pub(super) async fn record(turn: &Turn<'_>, completion: &Completion, aside: Option<&str>) {
+    let Completion { model, reply, usage, cost_usd, .. } = completion;
+    if aside.is_none() && !reply.content.is_empty() {
+        turn.events.emit(Event::MessageCreated(Message::Assistant(reply.clone())));
+    }
+    turn.count(model, *usage, *cost_usd, aside);
+    let facts = || json!({"model": model, "text": reply.text(), "calls": reply.calls().count()});
+    turn.cancel.run_until_cancelled(turn.hooks.at(HookPoint::AfterLlmCall, facts)).await;
 }
 
 impl Step<'_> {
@@ -206,26 +215,8 @@ impl Step<'_> {
         let is_steered = self.turn.live.take_steering().await;
         let reminders = self.turn.live.reminders();
         let has_news = is_steered || !reminders.is_empty();
-        self.tell(reminders);
+        self.turn.tell(reminders);
         has_news
-    }
-
-    fn tell(&self, notes: Vec<String>) {
-        let content: Vec<_> = notes.into_iter().map(Part::context).collect();
-        if !content.is_empty() {
-            self.turn.events.emit(Event::MessageCreated(Message::User { content }));
-        }
-    }
-
-    fn record(&self, completion: Completion) -> Vec<Call> {
-        let Completion { model, reply, usage, cost_usd, .. } = completion;
-        let calls = reply.calls().cloned().collect();
-        if !reply.content.is_empty() {
-            self.turn.events.emit(Event::MessageCreated(Message::Assistant(reply)));
-        }
-        self.turn.meter.count(usage, cost_usd);
-        self.turn.events.emit(Event::ModelCompleted { model, usage, cost_usd, aside: None });
-        calls
     }
 
     fn calls(&self) -> Calls<'_> {
@@ -254,8 +245,6 @@ impl Step<'_> {
     }
 
     fn report_fill(&self) {
-        let cost_usd = self.turn.history.lock().spent.cost_usd();
-        let (used, window) = (self.tokens(), self.window());
-        self.turn.events.emit(Event::ContextMeasured { used, window, cost_usd });
+        self.turn.report_fill(self.tokens(), self.window());
     }
 }

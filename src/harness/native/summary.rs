@@ -42,13 +42,7 @@ pub async fn write(
     let quiet: Sink = Arc::new(NoticesOnly(events.clone()));
     let done = step.send(&request, &quiet).await?;
     let notes = done.reply.text();
-    step.turn.meter.count(done.usage, done.cost_usd);
-    events.emit(Event::ModelCompleted {
-        model: done.model,
-        usage: done.usage,
-        cost_usd: done.cost_usd,
-        aside: Some("summary".into()),
-    });
+    step.turn.count(&done.model, done.usage, done.cost_usd, Some("summary"));
     if notes.trim().is_empty() {
         return Err(ModelError::Failed("The model wrote no summary.".into()));
     }

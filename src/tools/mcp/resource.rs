@@ -9,9 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::Server;
 use super::content::Content;
-use super::search::text;
 use crate::event::{Label, Outcome, ToolDef, ToolKind};
-use crate::tools::{DynTool, ToolCx, ToolError};
+use crate::tools::{DynTool, ToolCx, ToolError, trimmed_argument};
 
 pub struct Resources {
     /// Those that have any.
@@ -50,21 +49,21 @@ impl DynTool for Resources {
     }
 
     fn describe(&self, arguments: &Map<String, Value>, _: &Path) -> Label {
-        let server = text(arguments, "server");
-        match text(arguments, "uri") {
+        let server = trimmed_argument(arguments, "server");
+        match trimmed_argument(arguments, "uri") {
             "" => Label::new(ToolKind::Search, &format!("{server}: list resources")),
             uri => Label::new(ToolKind::Read, &format!("{server}: read {uri}")),
         }
     }
 
     async fn call(&self, cx: &ToolCx<'_>) -> Result<Outcome, ToolError> {
-        let id = text(cx.call.arguments, "server");
+        let id = trimmed_argument(cx.call.arguments, "server");
         let Some(server) = self.servers.iter().find(|server| server.id == id) else {
             return Err(ToolError::new(format!("`server` is one of: {}.", self.ids().join(", "))));
         };
         let permit = cx.host.gate.mcp(cx.call, id, "resources/read", true).await?;
         let mut content = Content::default();
-        match text(&permit.arguments, "uri") {
+        match trimmed_argument(&permit.arguments, "uri") {
             "" => content.add_text(server.status().listing.resources.join("\n")),
             uri => {
                 let params = ReadResourceRequestParams::new(uri);

@@ -13,7 +13,7 @@ use super::catalog::Catalog;
 use super::content::Content;
 use crate::event::text::{did_you_mean, one_line};
 use crate::event::{CallInfo, Label, Outcome, ToolDef, ToolKind};
-use crate::tools::{DynTool, ToolCx, ToolError};
+use crate::tools::{DynTool, ToolCx, ToolError, trimmed_argument};
 
 const SHOWN_WHOLE: usize = 5;
 const SHOWN_BY_NAME: usize = 100;
@@ -29,10 +29,6 @@ pub struct Search {
 
 pub struct Caller {
     pub catalog: Arc<Catalog>,
-}
-
-pub fn text<'a>(arguments: &'a Map<String, Value>, name: &str) -> &'a str {
-    arguments.get(name).and_then(Value::as_str).unwrap_or_default()
 }
 
 #[async_trait]
@@ -58,12 +54,16 @@ impl DynTool for Search {
     }
 
     fn describe(&self, arguments: &Map<String, Value>, _: &Path) -> Label {
-        Label::new(ToolKind::Search, &format!("Search MCP tools for {}", text(arguments, "query")))
+        Label::new(
+            ToolKind::Search,
+            &format!("Search MCP tools for {}", trimmed_argument(arguments, "query")),
+        )
     }
 
     async fn call(&self, cx: &ToolCx<'_>) -> Result<Outcome, ToolError> {
         cx.host.gate.plain(cx.call).await?;
-        let (query, mut content) = (text(cx.call.arguments, "query"), Content::default());
+        let (query, mut content) =
+            (trimmed_argument(cx.call.arguments, "query"), Content::default());
         let mut tools = self.catalog.tools();
         // Only a search that finds nothing, or that names it, needs a server that is still starting.
         let is_named = |id: &str| query.to_lowercase().contains(&id.to_lowercase());
@@ -110,7 +110,7 @@ fn report(query: &str, tools: &[McpTool]) -> String {
 
 /// The best match first. A word that few tools have counts for more.
 fn ranked<'a>(query: &str, tools: &'a [McpTool]) -> Vec<&'a McpTool> {
-    let query = query.trim().to_lowercase();
+    let query = query.to_lowercase();
     let texts = |tool: &McpTool| {
         let about = tool.listed.description.as_deref().unwrap_or_default();
         (format!("{} {}", tool.server.id, tool.listed.name).to_lowercase(), about.to_lowercase())
@@ -137,7 +137,7 @@ fn ranked<'a>(query: &str, tools: &'a [McpTool]) -> Vec<&'a McpTool> {
 }
 
 fn named(tools: Vec<McpTool>, arguments: &Map<String, Value>) -> Option<McpTool> {
-    tools.into_iter().find(|tool| tool.name == text(arguments, "name").trim())
+    tools.into_iter().find(|tool| tool.name == trimmed_argument(arguments, "name"))
 }
 
 #[async_trait]
@@ -166,13 +166,16 @@ impl DynTool for Caller {
     fn describe(&self, arguments: &Map<String, Value>, workspace: &Path) -> Label {
         match named(self.catalog.tools(), arguments) {
             Some(tool) => tool.describe(arguments, workspace),
-            None => Label::new(ToolKind::Other, &format!("Call {}", text(arguments, "name"))),
+            None => Label::new(
+                ToolKind::Other,
+                &format!("Call {}", trimmed_argument(arguments, "name")),
+            ),
         }
     }
 
     fn meant<'a>(&self, call: CallInfo<'a>) -> CallInfo<'a> {
         let inner = call.arguments.get("arguments").and_then(Value::as_object);
-        let tool = text(call.arguments, "name").trim();
+        let tool = trimmed_argument(call.arguments, "name");
         CallInfo { tool, arguments: inner.unwrap_or(call.arguments), ..call }
     }
 
@@ -184,7 +187,7 @@ impl DynTool for Caller {
         };
         let Some(tool) = tool else {
             let (name, tools) =
-                (one_line(text(cx.call.arguments, "name"), 80), self.catalog.tools());
+                (one_line(trimmed_argument(cx.call.arguments, "name"), 80), self.catalog.tools());
             let hint = did_you_mean(&name, tools.iter().map(|tool| tool.name.as_str()));
             return Err(ToolError::new(format!("There is no MCP tool `{name}`.{hint}")));
         };

@@ -121,12 +121,16 @@ impl Agent {
 
     /// One message, in a conversation of its own. A task that fails is an answer too.
     pub async fn send(&mut self, text: &str) -> Result<Answer, Fault> {
-        let collected = Collected(Shared::default(), Shared::new(0), self.channel.flood());
+        let collected = Collected {
+            answer: Shared::default(),
+            bytes: Shared::new(0),
+            flood: self.channel.flood(),
+        };
         let mut turn = Turn::after(self, None).await;
         turn.say(vec![Part::text(text)]);
         let limits = Limits { working: PATIENCE, speaking: PATIENCE };
         let ended = follow(&mut turn, &collected, limits).await;
-        let mut answer = std::mem::take(&mut *collected.0.lock());
+        let mut answer = std::mem::take(&mut *collected.answer.lock());
         (answer.id, answer.state) = turn.standing();
         match ended {
             Err(fault) if answer.has_failed() => answer.text = fault.to_string(),
@@ -198,13 +202,17 @@ impl Answer {
     }
 }
 
-/// The answer so far, its size, and the fault for one that is too large.
-struct Collected(Shared<Answer>, Shared<usize>, Fault);
+struct Collected {
+    answer: Shared<Answer>,
+    bytes: Shared<usize>,
+    /// The fault for an answer that is too large.
+    flood: Fault,
+}
 
 #[async_trait]
 impl Audience for Collected {
     async fn show(&self, update: Update) -> Result<(), Fault> {
-        let (mut answer, mut bytes) = (self.0.lock(), self.1.lock());
+        let (mut answer, mut bytes) = (self.answer.lock(), self.bytes.lock());
         match update {
             Update::Text(text) => {
                 *bytes += text.len();
@@ -216,7 +224,7 @@ impl Audience for Collected {
             }
             _ => {}
         }
-        if *bytes > FLOOD_BYTES { Err(self.2.clone()) } else { Ok(()) }
+        if *bytes > FLOOD_BYTES { Err(self.flood.clone()) } else { Ok(()) }
     }
 
     async fn halted(&self) {

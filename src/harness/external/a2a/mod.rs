@@ -21,7 +21,7 @@ use self::turn::{Place, Turn};
 use super::remote::{Fault, Limits, Named, check_spec, follow};
 use super::{Connector, Facts, Memory, Missing, Relay, Route, Setting};
 use crate::config::Secrets;
-use crate::event::{Level, Part, Stop};
+use crate::event::{Part, Stop};
 use crate::harness::RunError;
 
 /// Each turn reads the card and the credentials anew, so a logout or another saved connection
@@ -52,7 +52,7 @@ impl Connector for A2a {
         let place = relay.remembered().and_then(|text| Place::parse(&text, &connection.address()));
         if !relay.at.spec.runtime.config.model.is_empty() {
             let text = "An A2A agent chooses its own model, so the one you named is not used.";
-            relay.events().notice(Level::Warning, text.into());
+            relay.warn(text.into());
         }
         // `follow` watches for silence itself, so that it can cancel the task.
         let _hold = relay.hold();
@@ -71,7 +71,7 @@ impl Connector for A2a {
                 Err(fault) if turn.is_turned_down(&fault) => {
                     let text =
                         format!("Its conversation cannot go on, so a new one starts. {fault}");
-                    relay.events().notice(Level::Warning, text);
+                    relay.warn(text);
                 }
                 ended => return Ok(ended?),
             }

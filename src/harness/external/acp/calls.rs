@@ -56,7 +56,9 @@ impl Call {
         for (field, key) in
             [(&mut self.name, "name"), (&mut self.title, "title"), (&mut self.status, "status")]
         {
-            update[key].as_str().into_iter().for_each(|value| value.clone_into(field));
+            if let Some(value) = update[key].as_str() {
+                value.clone_into(field);
+            }
         }
         if update["kind"].is_string() || self.kind.is_none() {
             let named = || tools.get(self.title.split(' ').next()?).copied();

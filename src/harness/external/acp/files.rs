@@ -8,15 +8,16 @@ use super::NOT_FOUND;
 use super::calls::Effect;
 use super::permission::Errand;
 use super::turn::Turn;
-use crate::event::{CallInfo, Diff, Label, Outcome, ToolKind};
+use crate::event::{CallInfo, Diff, Outcome, ToolKind};
 use crate::harness::external::rpc::{Answer, BAD_PARAMS, Fault};
 use crate::host::files::FileError;
+use crate::tools::file_label;
 
 impl Turn<'_> {
     pub(super) async fn read(&self, params: &Value) -> Answer {
         let (path, host) = (self.path(params)?, self.relay.host());
         let like = ("read_file", "path", &*path.to_string_lossy());
-        let label = self.label(ToolKind::Read, "Read", &path);
+        let label = file_label(ToolKind::Read, "Read", &path, self.relay.at.workspace, None);
         let errand = self.errand(&Effect::Read(path.clone()), like, label).await?;
         let read = async {
             let permit = self.admitted(errand.gate.read(errand.call.info(), &path)).await?;
@@ -40,7 +41,7 @@ impl Turn<'_> {
         let (path, content) = (self.path(params)?, params["content"].as_str());
         let content = content.ok_or_else(|| Fault::new(BAD_PARAMS, "`content` is missing."))?;
         let like = ("write_file", "path", &*path.to_string_lossy());
-        let label = self.label(ToolKind::Edit, "Write", &path);
+        let label = file_label(ToolKind::Edit, "Write", &path, self.relay.at.workspace, None);
         let errand = self.errand(&Effect::Write(path.clone()), like, label).await?;
         match self.replace(&errand, &path, content).await {
             Ok(diff) => {
@@ -70,11 +71,6 @@ impl Turn<'_> {
         let path = params["path"].as_str().filter(|path| !path.is_empty());
         let path = path.ok_or_else(|| Fault::new(BAD_PARAMS, "`path` is missing."))?;
         Ok(self.relay.at.workspace.join(path))
-    }
-
-    fn label(&self, kind: ToolKind, verb: &str, path: &Path) -> Label {
-        let short = path.strip_prefix(self.relay.at.workspace).unwrap_or(path);
-        Label::new(kind, &format!("{verb} {}", short.display())).at(path.into(), None)
     }
 }
 

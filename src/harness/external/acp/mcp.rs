@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::event::Level;
 use crate::harness::external::{Launch, Relay};
 use crate::spec::{McpServer, McpTransport, expand_path};
 
@@ -13,7 +12,7 @@ pub(super) fn servers(relay: &Relay<'_>, capabilities: &Value) -> Vec<Value> {
     let described = relay.mcp_servers().iter().filter_map(|(id, server)| {
         let tell = |why: &String| {
             let text = format!("{} does not get the MCP server `{id}`: {why}", relay.facts.name);
-            relay.events().notice(Level::Warning, text);
+            relay.warn(text);
         };
         describe(id, server, relay, capabilities).inspect_err(tell).ok()
     });

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::launch::Blanks;
 use crate::config::Secrets;
+use crate::event::Pick;
 use crate::event::text::one_line;
-use crate::event::{Level, Pick};
 use crate::harness::RunError;
 use crate::harness::external::Relay;
 use crate::harness::external::loose::Loose;
@@ -62,7 +62,7 @@ pub(super) async fn hand_over(agent: &Agent, relay: &Relay<'_>) -> Result<Handov
     let inside = format!("Set the model inside {name}; until then it runs on its own");
     let Some((variable, key)) = variable.zip(key) else {
         let text = format!("{name} reads no variable that could name {reference}. {inside}.");
-        relay.events().notice(Level::Warning, text);
+        relay.warn(text);
         return Ok(Handover::default());
     };
     let env = [(variable.clone(), "${key}".into())].into();

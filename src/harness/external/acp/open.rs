@@ -8,7 +8,6 @@ use super::model::{self, Handover, Models};
 use super::terminals::Terminals;
 use super::usage::Totals;
 use super::{AUTH_REQUIRED, mcp, updates};
-use crate::event::Level;
 use crate::event::text::{did_you_mean, one_line};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
@@ -180,7 +179,9 @@ impl Opened {
         let own = Some(own).filter(|own| !own.is_empty() && !relay.facts.uses_model);
         let mut wanted = own.into_iter().chain(handover.names.iter().map(String::as_str));
         let found = wanted.find_map(|name| Some(models.as_ref()?.find(name)?.to_owned()));
-        models.iter().for_each(|models| updates::offer_models(models, relay));
+        if let Some(models) = &models {
+            updates::offer_models(models, relay);
+        }
         match (models.as_mut().zip(found), own) {
             (Some((models, value)), _) if models.current != value => {
                 let (method, params) = models.request(&self.session, &value);
@@ -200,11 +201,14 @@ impl Opened {
                 return Err(RunError::of(format!("{name} has no model `{own}`.{hint}")));
             }
             (None, None) => {
-                let warnings = handover.unless_listed.into_iter();
-                warnings.for_each(|text| relay.events().notice(Level::Warning, text));
+                if let Some(text) = handover.unless_listed {
+                    relay.warn(text);
+                }
             }
         }
-        models.into_iter().for_each(|models| self.model = one_line(&models.current, 200));
+        if let Some(models) = models {
+            self.model = one_line(&models.current, 200);
+        }
         Ok(())
     }
 }

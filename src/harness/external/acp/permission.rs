@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::CANCELLED;
 use super::calls::Effect;
 use super::turn::Turn;
-use crate::event::{Label, Level, Outcome};
+use crate::event::{Label, Outcome};
 use crate::harness::external::broker::Judged;
 use crate::harness::external::loose::Loose;
 use crate::harness::external::rpc::{Answer, Fault};
@@ -42,7 +42,7 @@ impl Turn<'_> {
             Some(once) => relay.ask(id, request).await.ok().map(|()| once),
             None => {
                 let text = format!("{} offered no way to allow a call just once.", self.agent.name);
-                relay.events().notice(Level::Warning, format!("{text} It was refused."));
+                relay.warn(format!("{text} It was refused."));
                 None
             }
         };

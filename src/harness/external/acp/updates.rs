@@ -30,8 +30,10 @@ impl Turn<'_> {
                 if update["cost"]["currency"] == "USD" {
                     self.state.lock().total_cost_usd = update["cost"]["amount"].as_f64();
                 }
-                let fill = update["used"].as_u64().zip(update["size"].as_u64());
-                fill.into_iter().for_each(|(used, size)| relay.context(used, size));
+                if let (Some(used), Some(size)) = (update["used"].as_u64(), update["size"].as_u64())
+                {
+                    relay.context(used, size);
+                }
                 relay.shown(0).await
             }
             "available_commands_update" | "config_option_update" => {
@@ -43,7 +45,7 @@ impl Turn<'_> {
                     [&update["title"], &update["description"]].map(|it| one_line(it.text(), 1000));
                 let level = if update["severity"] == "info" { Level::Info } else { Level::Warning };
                 let notice = format!("{}: {}", self.agent.name, words.join(" ").trim());
-                relay.events().notice(level, notice);
+                relay.turn.events.notice(level, notice);
                 relay.shown(words.concat().len()).await
             }
             _ => {
@@ -136,7 +138,9 @@ pub(super) fn offer(update: &Value, relay: &Relay<'_>) {
         let commands = update["availableCommands"].items().iter().filter_map(command);
         relay.offer(Offer::Commands(commands.take(MOST_COMMANDS).collect()));
     }
-    Models::of(update).iter().for_each(|models| offer_models(models, relay));
+    if let Some(models) = Models::of(update) {
+        offer_models(&models, relay);
+    }
 }
 
 pub(super) fn offer_models(models: &Models, relay: &Relay<'_>) {

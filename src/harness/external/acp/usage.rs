@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::event::Usage;
 use crate::harness::external::Memory;
+use crate::harness::external::loose::Loose;
 use crate::spec::agents::UsageScope;
 
 /// The session's totals when the last turn ended. Those of a resumed one are unknown at first.
@@ -42,7 +43,7 @@ impl Totals {
 /// Some agents count cached and thought tokens within the others, and some beside them.
 /// The total tells which.
 fn read(usage: &Value) -> Option<Usage> {
-    let count = |key: &str| usage[key].as_u64().unwrap_or(0);
+    let count = |key: &str| usage[key].number();
     let (input, output) = (usage["inputTokens"].as_u64()?, usage["outputTokens"].as_u64()?);
     let (cache_read, cache_write) = (count("cachedReadTokens"), count("cachedWriteTokens"));
     let (cached, reasoning) = (cache_read.saturating_add(cache_write), count("thoughtTokens"));

@@ -9,7 +9,7 @@ use url::Url;
 use self::turn::{Place, Turn};
 use super::remote::{Channel, Fault, Limits, check_spec, follow};
 use super::{Connector, Facts, Memory, Missing, Relay, Route, Setting};
-use crate::event::{Level, Part, Stop};
+use crate::event::{Part, Stop};
 use crate::harness::RunError;
 use crate::model::Wire;
 use crate::model::provider::Providers;
@@ -48,7 +48,7 @@ impl Connector for Managed {
                 // Otherwise an interaction that cannot be continued would fail every later prompt.
                 Err(fault) if fault.has_status(&[400, 404, 409]) => {
                     let text = format!("Its session cannot go on, so a new one starts. {fault}");
-                    relay.events().notice(Level::Warning, text);
+                    relay.warn(text);
                 }
                 ended => return Ok(ended?),
             }

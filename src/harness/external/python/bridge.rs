@@ -17,7 +17,7 @@ use crate::event::{
 };
 use crate::harness::RunError;
 use crate::harness::external::{Connector, Process, Relay};
-use crate::harness::native::Lender;
+use crate::harness::native::{self, Lender};
 use crate::model::{Completion, Finish, ModelError, Request};
 use crate::spec::Backend;
 
@@ -293,7 +293,7 @@ impl Exchange<'_, '_> {
         aside: Option<String>,
     ) -> Result<Next, RunError> {
         let is_aside = aside.is_some();
-        self.lender.record(&completion, aside).await;
+        native::record(self.relay.turn, &completion, aside.as_deref()).await;
         let Completion { reply, finish, usage, .. } = completion;
         self.pending.extend(reply.calls().map(|call| (call.id.clone(), call.clone())));
         if is_aside {

@@ -8,7 +8,6 @@ use tempfile::TempDir;
 
 use super::runtimes::Runtime;
 use crate::config;
-use crate::event::Level;
 use crate::event::text::{one_line, tail};
 use crate::harness::RunError;
 use crate::harness::external::{Launch, Missing, Process, Relay, Setting};
@@ -138,7 +137,7 @@ pub async fn start(runtime: &Runtime, relay: &Relay<'_>) -> Result<Peer, RunErro
     if !runtime.is_tested(&version) {
         let text =
             format!("{} {version} is untested; {} is tested.", runtime.name, runtime.requirement());
-        relay.events().notice(Level::Warning, text);
+        relay.warn(text);
     }
     command.extend(boot_arguments(relay.at.workspace));
     let folder =

@@ -107,7 +107,9 @@ pub fn restore<'a>(messages: &mut [Message], known: impl Iterator<Item = &'a Mes
     for message in messages {
         match message {
             Message::Assistant(reply) => {
-                replies.remove(&key(reply)).into_iter().for_each(|first| reply.clone_from(first));
+                if let Some(first) = replies.remove(&key(reply)) {
+                    reply.clone_from(first);
+                }
                 names.extend(reply.calls().map(|call| (call.id.clone(), call.name.clone())));
             }
             Message::Tool(result) => {

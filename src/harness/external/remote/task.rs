@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Channel, Fault};
-use crate::event::{Artifact, Event, Label, Level, Outcome, Stop, ToolKind, Usage};
+use crate::event::{Artifact, Event, Label, Outcome, Stop, ToolKind, Usage};
 use crate::harness::external::Relay;
 use crate::spec::Spec;
 
@@ -164,12 +164,12 @@ impl Audience for Relay<'_> {
             Update::Thinking(text) => self.thinking(&text).await?,
             Update::Warning(text) => {
                 let bytes = text.len();
-                self.events().notice(Level::Warning, text);
+                self.warn(text);
                 self.shown(bytes).await?;
             }
             Update::Artifact(artifact) => {
                 let bytes = artifact.bytes.as_ref().map_or(0, Vec::len) + artifact.describe().len();
-                self.events().emit(Event::ArtifactCreated(artifact));
+                self.emit(Event::ArtifactCreated(artifact));
                 // Each may be a file, so a flood of empty ones has to end soon too.
                 self.shown(bytes.max(16 << 10)).await?;
             }

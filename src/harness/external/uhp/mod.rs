@@ -13,7 +13,7 @@ use self::listing::Server;
 use self::turn::{Place, Turn};
 use super::remote::{Limits, Named, check_spec, follow};
 use super::{Connector, Facts, Memory, Missing, Relay, Route, Setting};
-use crate::event::{Level, Part, Stop};
+use crate::event::{Part, Stop};
 use crate::harness::RunError;
 
 pub struct Uhp;
@@ -50,7 +50,7 @@ impl Connector for Uhp {
             match follow(&mut turn, relay, limits).await {
                 Err(fault) if turn.has_lost_session(&fault) => {
                     let text = "The UHP server no longer has this session, so it starts another.";
-                    relay.events().notice(Level::Warning, text.into());
+                    relay.warn(text.into());
                 }
                 ended => return Ok(ended?),
             }

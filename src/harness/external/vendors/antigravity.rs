@@ -8,7 +8,7 @@ use super::{
     say_session_is_lost,
 };
 use crate::event::text::one_line;
-use crate::event::{Level, Outcome, Stop, Usage};
+use crate::event::{Outcome, Stop, Usage};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
 use crate::harness::external::{
@@ -153,7 +153,7 @@ fn ending(relay: &Relay<'_>, result: &Value) -> Result<Stop, RunError> {
     if !result["denied_actions"].items().is_empty() {
         let text = "Antigravity denied some of its own calls, since it cannot ask here. \
             Allow them under `permissions` in ~/.gemini/antigravity-cli/settings.json.";
-        relay.events().notice(Level::Warning, text.into());
+        relay.warn(text.into());
     }
     let cause = result["error"].as_str().filter(|error| !error.is_empty());
     match result["status"].text() {

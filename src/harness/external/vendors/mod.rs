@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 
 use super::{Offer, Relay, Setting};
 use crate::event::text::one_line;
-use crate::event::{Label, Level, Part, Pick, ToolKind};
+use crate::event::{Label, Part, Pick, ToolKind};
 use crate::harness::RunError;
 use crate::model::{self, Auth, Wire};
 use crate::spec::Credentials;
@@ -130,7 +130,7 @@ fn say_servers_are_left_out(relay: &Relay<'_>) {
     let ids: Vec<_> = relay.mcp_servers().iter().map(|(id, _)| id.as_str()).collect();
     if !ids.is_empty() {
         let text = format!("{} does not get the MCP servers {}.", relay.facts.name, ids.join(", "));
-        relay.events().notice(Level::Warning, text);
+        relay.warn(text);
     }
 }
 

@@ -143,8 +143,12 @@ impl<'a> Turn<'a> {
         | News::Status(about)
         | News::Artifact(about)) = *news;
         let id = if matches!(news, News::Task(_)) { &about["id"] } else { &about["taskId"] };
-        id.filled().into_iter().for_each(|id| self.id = id.into());
-        about["contextId"].filled().into_iter().for_each(|id| self.place.context = id.into());
+        if let Some(id) = id.filled() {
+            self.id = id.into();
+        }
+        if let Some(context) = about["contextId"].filled() {
+            self.place.context = context.into();
+        }
         match news {
             News::Artifact(_) => {
                 self.output.artifact(&about["artifact"], about["append"] == true, updates);

@@ -47,7 +47,9 @@ impl Output {
     pub fn artifact(&mut self, artifact: &Value, appends: bool, updates: &mut Vec<Update>) {
         let (id, text) = (artifact["artifactId"].text(), text_of(artifact));
         let (shown, name) = self.artifacts.entry(id.into()).or_default();
-        artifact["name"].filled().into_iter().for_each(|given| *name = given.into());
+        if let Some(given) = artifact["name"].filled() {
+            *name = given.into();
+        }
         let more = if appends { Some(text.as_str()) } else { text.strip_prefix(shown.as_str()) };
         let continues = more.is_some() && self.speaker.as_deref() == Some(id);
         if more.is_none() {

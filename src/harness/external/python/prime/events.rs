@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::event::text::one_line;
-use crate::event::{Label, Level, Outcome, Stop, ToolKind, Usage};
+use crate::event::{Label, Outcome, Stop, ToolKind, Usage};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
 use crate::harness::external::{Process, Relay};
@@ -30,7 +30,7 @@ enum Phase {
 }
 
 fn content_text(result: &Value) -> String {
-    result["content"].as_array().into_iter().flatten().map(|part| part["text"].text()).collect()
+    result["content"].items().iter().map(|part| part["text"].text()).collect()
 }
 
 pub fn accepted(relay: &Relay<'_>, response: &Value) -> Result<(), RunError> {
@@ -85,7 +85,7 @@ impl Progress {
             "auto_retry_start" => {
                 self.phase = Phase::Recovering;
                 let why = one_line(line["errorMessage"].text(), 300);
-                relay.events().notice(Level::Warning, format!("Prime Agent is retrying: {why}"));
+                relay.warn(format!("Prime Agent is retrying: {why}"));
                 relay.shown(why.len()).await?;
             }
             "response" => {
@@ -121,9 +121,7 @@ impl Progress {
                     Some(code) => Label::new(ToolKind::Execute, code),
                     None => Label::new(ToolKind::Other, name),
                 };
-                relay
-                    .call(id, name, label, arguments.as_object().cloned().unwrap_or_default())
-                    .await
+                relay.call(id, name, label, arguments.fields()).await
             }
             ("tool_execution_update", _) if relay.open_call(id).is_some() => {
                 let output = content_text(&line["partialResult"]);
@@ -149,7 +147,7 @@ impl Progress {
         if message["stopReason"] != "toolUse" {
             relay.end_message();
         }
-        let count = |key: &str| message["usage"][key].as_u64().unwrap_or_default();
+        let count = |key: &str| message["usage"][key].number();
         let (cache_read, cache_write) = (count("cacheRead"), count("cacheWrite"));
         let input = count("input").saturating_add(cache_read).saturating_add(cache_write);
         let usage = Usage { input, output: count("output"), cache_read, cache_write, reasoning: 0 };

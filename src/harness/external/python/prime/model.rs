@@ -86,7 +86,9 @@ fn entry(route: &Route) -> Result<(Value, Value), &'static str> {
     }
     let mut model = json!({"id": route.model});
     for (key, tokens) in [("contextWindow", route.window), ("maxTokens", route.max_output)] {
-        tokens.into_iter().for_each(|tokens| model[key] = tokens.into());
+        if let Some(tokens) = tokens {
+            model[key] = tokens.into();
+        }
     }
     if route.vision == Some(true) {
         model["input"] = json!(["text", "image"]);

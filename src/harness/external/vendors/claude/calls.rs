@@ -9,6 +9,7 @@ use crate::event::{Diff, Label, ToolKind};
 use crate::harness::external::loose::Loose;
 use crate::harness::external::{Change, Relay, Request};
 use crate::spec::expand_path;
+use crate::tools::file_label;
 
 /// One use of a tool.
 pub struct Use<'a> {
@@ -41,8 +42,7 @@ impl Use<'_> {
     pub fn label(&self) -> Label {
         if let Some((_, path)) = self.file() {
             let kind = if self.tool == "Read" { ToolKind::Read } else { ToolKind::Edit };
-            let shown = path.strip_prefix(self.relay.at.workspace).unwrap_or(&path).display();
-            return Label::new(kind, &format!("{} {shown}", self.tool)).at(path, None);
+            return file_label(kind, self.tool, &path, self.relay.at.workspace, None);
         }
         let titled =
             |kind, words, key| Label::new(kind, &format!("{words}{}", self.input[key].text()));
@@ -95,7 +95,7 @@ impl Use<'_> {
 
     /// What it runs after a yes: the very path that was judged, and a command without our keys.
     pub fn approved_input(&self) -> Value {
-        let mut input = self.input.as_object().cloned().unwrap_or_default();
+        let mut input = self.input.fields();
         if let Some((key, path)) = self.file() {
             input.insert(key.into(), path.to_string_lossy().into());
         } else if self.tool == "Bash" {

@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 use super::{
     credentials, lent_model, named_model, offer_models, say_it_is_metered, say_session_is_lost,
 };
+use crate::event::Stop;
 use crate::event::text::one_line;
-use crate::event::{Level, Stop};
 use crate::harness::RunError;
 use crate::harness::external::loose::Loose;
 use crate::harness::external::{
@@ -165,7 +165,7 @@ impl Agent {
         };
         for fault in faults {
             let text = format!("Claude cannot use an MCP server ({}).", one_line(&fault, 500));
-            relay.events().notice(Level::Warning, text);
+            relay.warn(text);
         }
         Ok(())
     }

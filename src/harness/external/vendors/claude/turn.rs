@@ -138,8 +138,7 @@ impl<'a> Turn<'a> {
 
     async fn announce(&self, id: &str, tool: &str, input: &Value) -> Result<(), RunError> {
         let used = Use { relay: self.relay, tool, input };
-        let arguments = input.as_object().cloned().unwrap_or_default();
-        self.relay.call(id, &used.name(), used.label(), arguments).await
+        self.relay.call(id, &used.name(), used.label(), input.fields()).await
     }
 
     async fn answer(&mut self, message: &Value) -> Result<(), RunError> {

@@ -44,7 +44,7 @@ pub fn call(item: &Value, workspace: &Path) -> Option<(String, Label, Map<String
         }
         _ => return None,
     };
-    Some((name, label, arguments.as_object().cloned().unwrap_or_default()))
+    Some((name, label, arguments.fields()))
 }
 
 /// What a system shell is told to run. Any other command is judged whole.
