@@ -8,6 +8,7 @@ mod handover;
 mod link;
 mod loose;
 mod managed;
+mod mcp;
 mod process;
 mod pulse;
 mod python;

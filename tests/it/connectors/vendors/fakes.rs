@@ -232,3 +232,19 @@ fn antigravity_gets_no_prompt_that_it_would_cut_and_none_on_its_command_line() {
     chat(&kit);
     assert_lacks(seen(&kit, "argv"), "Hello there");
 }
+
+#[test]
+fn claude_starts_an_mcp_server_in_its_own_folder() {
+    let servers = json!({
+        "ours": {"command": "sh", "args": ["-c", "pwd -P"], "cwd": "~"},
+        "old": {"url": "http://127.0.0.1:9/", "transport": "sse"},
+        "gone": {"command": "no-such-program"},
+    });
+    let kit = kit_with(CLAUDE, json!({"mcp_servers": servers}), "");
+    assert_has(chat(&kit).shown(), "does not get the MCP server `gone`");
+    let given = &seen(&kit, "mcp_set_servers")["request"]["servers"];
+    assert_eq!(given["old"]["type"], "sse");
+    let mut server = kit.world.program(given["ours"]["command"].as_str().unwrap());
+    server.args(given["ours"]["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));
+    assert_eq!(World::finish(server, "").ok().stdout.trim(), kit.world.home.to_str().unwrap());
+}

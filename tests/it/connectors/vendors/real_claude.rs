@@ -98,7 +98,8 @@ fn nothing_of_the_repository_takes_effect_but_its_instructions() {
 #[ignore = "needs Claude Code"]
 fn edits_mcp_calls_and_sub_agents_pass_our_gate_on_a_model_that_we_lend() {
     let server = crate::mcp::fake::Fake::listing([crate::mcp::fake::tool("echo")]);
-    let servers = json!({"ours": server.entry_after("env > served")});
+    let mut servers = json!({"ours": server.entry_after("env > served")});
+    servers["ours"]["cwd"] = "~".into();
     let kit = claude(json!({"credentials": "model", "mcp_servers": servers}), "");
     let calls = [
         call("Read", json!({"file_path": "a.txt"})),
@@ -113,7 +114,7 @@ fn edits_mcp_calls_and_sub_agents_pass_our_gate_on_a_model_that_we_lend() {
     assert_eq!((turn.asks().len(), statuses(&turn)), (4, vec!["completed".to_owned(); 6]));
     assert_eq!((turn.text().trim(), &*kit.world.read("a.txt")), ("Done.", "omega\n"));
     assert_eq!(kit.steps()[0].body["model"], "claude-scripted");
-    assert_lacks(kit.world.read("seen") + &kit.world.read("served"), KEY);
+    assert_lacks(kit.world.read("seen") + &kit.world.read("../home/served"), KEY);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::harness::RunError;
 use crate::harness::external::vendors::{command, named_model};
 use crate::harness::external::{Launch, Relay, Setting};
 use crate::model::{self, Auth};
-use crate::spec::McpServer;
+use crate::spec::{McpServer, McpTransport};
 
 pub const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 /// With one of these it signs in to a cloud instead.
@@ -104,11 +104,13 @@ pub fn secret_variables<'a>(relay: &'a Relay<'_>) -> impl Iterator<Item = &'a st
     written.chain(KEYS).chain(["ANTHROPIC_CUSTOM_HEADERS"])
 }
 
-pub fn server(relay: &Relay<'_>, server: &McpServer) -> Value {
-    let Some(command) = &server.command else {
-        return json!({"type": "http", "url": server.url, "headers": server.headers});
-    };
+pub fn server(relay: &Relay<'_>, server: &McpServer) -> Result<Value, String> {
+    if server.transport() != McpTransport::Stdio {
+        let kind = server.transport().name();
+        return Ok(json!({"type": kind, "url": server.url, "headers": server.headers}));
+    }
+    let (command, args) = relay.server_command(server)?;
     let mut env: BTreeMap<_, _> = secret_variables(relay).map(|name| (name, "")).collect();
     env.extend(server.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-    json!({"command": command, "args": server.args, "env": env})
+    Ok(json!({"command": command, "args": args, "env": env}))
 }

@@ -19,7 +19,7 @@ use crate::harness::external::{
     Switches, key_named,
 };
 use crate::model::{self, Wire};
-use crate::spec::{Ability, Credentials, McpServer};
+use crate::spec::{Ability, Credentials};
 
 const NAME: &str = "Claude";
 const NO_KEY: &str = "Claude has no API key, and this route never uses a Claude plan. \
@@ -148,9 +148,7 @@ impl Agent {
 
     /// Over the pipe, since their variables and headers hold secrets.
     async fn add_servers(&mut self, relay: &Relay<'_>) -> Result<(), RunError> {
-        let entry =
-            |(id, server): &(String, McpServer)| (id.clone(), launch::server(relay, server));
-        let servers: Map<_, _> = relay.mcp_servers().iter().map(entry).collect();
+        let servers = Map::from_iter(relay.describe_servers(|_, it| launch::server(relay, it)));
         if servers.is_empty() {
             return Ok(());
         }

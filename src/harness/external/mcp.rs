@@ -1,0 +1,41 @@
+//! The session's MCP servers, for a peer that starts them itself.
+
+use serde_json::Value;
+
+use super::{Launch, Relay};
+use crate::spec::{McpServer, expand_path};
+
+impl Relay<'_> {
+    /// Each id, and what `describe` makes of its server. The person is told of each that it refuses.
+    pub(super) fn describe_servers(
+        &self,
+        describe: impl Fn(&str, &McpServer) -> Result<Value, String>,
+    ) -> Vec<(String, Value)> {
+        let described = self.mcp_servers().iter().filter_map(|(id, server)| {
+            let tell = |why: &String| {
+                self.warn(format!("{} does not get the MCP server `{id}`: {why}", self.facts.name));
+            };
+            Some((id.clone(), describe(id, server).inspect_err(tell).ok()?))
+        });
+        described.collect()
+    }
+
+    /// The program and the arguments that start a server, where there is no place to name its folder.
+    pub(super) fn server_command(
+        &self,
+        server: &McpServer,
+    ) -> Result<(String, Vec<String>), String> {
+        let (env, workspace) = (self.at.env, self.at.workspace);
+        let folder = server.cwd.as_ref().map(|cwd| expand_path(cwd, workspace, env.home()));
+        let launch =
+            Launch { command: server.command.iter().cloned().collect(), ..Launch::default() };
+        let is_path = launch.command.iter().any(|it| it.contains(std::path::is_separator));
+        let base = folder.as_deref().filter(|_| is_path).unwrap_or(workspace);
+        let program = launch.program("it", env, base).map_err(|missing| missing.why)?;
+        let program = program.to_string_lossy();
+        let Some(folder) = folder else { return Ok((program.into(), server.args.clone())) };
+        let enter = ["-c", r#"cd "$0" && exec "$@""#, &folder.to_string_lossy(), &program]
+            .map(String::from);
+        Ok(("/bin/sh".into(), enter.into_iter().chain(server.args.iter().cloned()).collect()))
+    }
+}
