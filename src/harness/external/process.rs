@@ -24,7 +24,8 @@ use crate::model::provider::Providers;
 use crate::net::Lines;
 use crate::spec::{Credentials, expand_path};
 
-/// How long a peer that has printed something other than JSON has to come to its senses.
+/// How long a peer that starts with something other than JSON has to come to its senses. Later, such
+/// a line is its log, and it may well be waiting for its model or for a person.
 const NONSENSE_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_NONSENSE_LINES: usize = 100;
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
@@ -69,8 +70,15 @@ pub struct Process {
     /// It ends with the pipe.
     stderr: tokio::task::JoinHandle<()>,
     exit: Option<Option<Exit>>,
-    /// The first of some lines that are not JSON, how many there were, and when patience ends.
-    nonsense: Option<(String, usize, Instant)>,
+    has_sent_json: bool,
+    nonsense: Option<Nonsense>,
+}
+
+/// The lines since the last message, none of which is JSON.
+struct Nonsense {
+    first: String,
+    count: usize,
+    since: Instant,
 }
 
 impl Launch {
@@ -132,6 +140,7 @@ impl<'a> Launcher<'a> {
             secrets: self.host.secrets.clone(),
             stderr: tokio::spawn(stderr.map(|()| drop(reading))),
             exit: None,
+            has_sent_json: false,
             nonsense: None,
         })
     }
@@ -207,24 +216,30 @@ impl Process {
     /// The next JSON object. A peer that ends or talks nonsense is an error. Cancel-safe.
     pub async fn next(&mut self) -> Result<Value, RunError> {
         loop {
-            let line = match self.nonsense.as_ref().map(|(.., until)| *until) {
-                Some(until) => timeout_at(until, self.next_line()).await.unwrap_or(Ok(None))?,
+            let line = match self.nonsense.as_ref().filter(|_| !self.has_sent_json) {
+                Some(nonsense) => {
+                    let until = nonsense.since + NONSENSE_PATIENCE;
+                    timeout_at(until, self.next_line()).await.unwrap_or(Ok(None))?
+                }
                 None => self.next_line().await?,
             };
             let Some(line) = line else { return Err(self.ending()) };
             match serde_json::from_str(&line) {
                 Ok(message @ Value::Object(_)) => {
-                    self.nonsense = None;
+                    (self.has_sent_json, self.nonsense) = (true, None);
                     return Ok(message);
                 }
                 _ if line.trim().is_empty() => {}
                 _ => {
                     // Half a key would not be masked later.
                     let line = self.secrets.mask(&line);
-                    let first = || (one_line(&line, 200), 0, Instant::now() + NONSENSE_PATIENCE);
-                    let (_, count, _) = self.nonsense.get_or_insert_with(first);
-                    *count += 1;
-                    if *count > MOST_NONSENSE_LINES {
+                    let nonsense = self.nonsense.get_or_insert_with(|| Nonsense {
+                        first: one_line(&line, 200),
+                        count: 0,
+                        since: Instant::now(),
+                    });
+                    nonsense.count += 1;
+                    if nonsense.count > MOST_NONSENSE_LINES {
                         return Err(self.ending());
                     }
                 }
@@ -285,7 +300,7 @@ impl Process {
 
     /// The error for a peer that has stopped talking sense, or talking at all.
     fn ending(&self) -> RunError {
-        let nonsense = self.nonsense.as_ref().map(|(line, ..)| line);
+        let nonsense = self.nonsense.as_ref().map(|nonsense| &nonsense.first);
         let ended = self.exit.map(|exit| match exit {
             Some(Exit::Code(code)) => format!("exited with code {code}"),
             Some(Exit::Signal(signal)) => format!("was killed by signal {signal}"),

@@ -118,3 +118,13 @@ fn an_agent_that_died_between_prompts_is_started_again_and_resumes() {
     world.play(&mut acp, []);
     assert_eq!(super::sent(&world, "session/resume").len(), 1);
 }
+
+#[test]
+#[ignore = "waits for a real limit"]
+fn a_line_of_its_log_does_not_end_a_slow_turn() {
+    let mut world = World::new();
+    let end = json!({"id": 3, "result": {"stopReason": "end_turn"}});
+    let script = format!("{GREETS}; echo Asking the model; sleep 11; echo '{end}'; read l");
+    pin(&mut world, json!({"backend": "acp", "config": {"command": ["sh", "-c", script]}}), "");
+    assert_eq!(world.session().prompt("Go").stop(), "end_turn");
+}
