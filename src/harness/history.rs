@@ -68,8 +68,13 @@ impl History {
     pub fn tokens(&self, fixed_bytes: usize) -> u64 {
         match self.measured {
             Some((count, bytes)) => count.saturating_add(tokens(self.bytes.saturating_sub(bytes))),
-            None => tokens(fixed_bytes + self.bytes),
+            None => self.guessed_tokens(fixed_bytes),
         }
+    }
+
+    /// The same from the bytes alone, whatever the server has counted.
+    pub fn guessed_tokens(&self, fixed_bytes: usize) -> u64 {
+        tokens(fixed_bytes + self.bytes)
     }
 
     /// The last thing that the model said in this run.

@@ -315,3 +315,14 @@ fn a_summary_keeps_the_text_of_a_command_and_plan_mode_but_no_refused_prompt() {
         .for_each(|it| assert_has(&request, it));
     assert_lacks(request, "Forbidden");
 }
+
+#[test]
+fn compact_gives_both_sizes_by_one_measure() {
+    let world = World::new();
+    world.model.script([Reply::text(&"word ".repeat(2_000)), Reply::text("NOTES")]);
+    let mut acp = world.session();
+    acp.prompt(TASK).stop();
+    let said = acp.prompt("/compact").text();
+    let sizes: Vec<u64> = said.split([' ', '.']).filter_map(|word| word.parse().ok()).collect();
+    assert!(matches!(sizes[..], [before, after] if before > after + 2_000), "{said}");
+}

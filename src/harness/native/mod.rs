@@ -102,10 +102,12 @@ impl Agent {
     /// Summarises the whole history now. Gives the context's size before and after.
     pub async fn compact(&self, turn: &Turn<'_>, focus: &str) -> Result<(u64, u64), RunError> {
         let step = self.step(turn).await?;
-        let before = step.tokens();
+        // No server has counted the summary yet, and a guess does not compare with a count.
+        let size = || turn.history.lock().guessed_tokens(step.fixed_bytes);
+        let before = size();
         Compactor::new(&step).summarise_all(focus).await?;
         step.report_fill();
-        Ok((before, step.tokens()))
+        Ok((before, size()))
     }
 
     async fn step<'a>(&'a self, turn: &'a Turn<'a>) -> Result<Step<'a>, RunError> {
