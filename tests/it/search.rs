@@ -30,6 +30,7 @@ fn ignored_files_are_left_out_with_or_without_a_repository() {
             world.write(".gitignore", rules);
             world.write("src/.gitignore", "gen.rs\n");
             world.write("../.gitignore", "*.rs\n");
+            std::fs::create_dir(world.path("../.git")).unwrap();
             if is_repository {
                 world.commit_all();
             }

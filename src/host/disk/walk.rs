@@ -7,8 +7,9 @@ use ignore::{DirEntry, WalkBuilder};
 use super::LARGEST_FILE;
 use crate::policy::SESSIONS;
 
+/// As for git, an empty `.git` folder makes no repository. Codex's sandbox can leave one in /tmp.
 pub fn repository_root(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| folder.join(".git").exists())
+    folder.ancestors().find(|it| it.join(".git").is_file() || it.join(".git/HEAD").exists())
 }
 
 /// Walks `root` without following links. It includes hidden files, and leaves out `.git`, our

@@ -240,7 +240,7 @@ fn a_key_in_a_peers_nonsense_is_masked_before_the_line_is_cut() {
 fn outside_a_repository_the_settings_in_a_folder_above_wait_for_trust() {
     let world = super::acp::posing_as("opencode");
     world.write("opencode.json", "{}");
-    world.write("sub/a.txt", "");
+    std::fs::create_dir_all(world.path("sub/.git")).unwrap();
     assert!(!world.exists(".git"));
     let sub = world.path("sub");
     let ran =

@@ -22,6 +22,7 @@ pub use open::{Probe, probe};
 use super::{Asks, Commands, Connector, Control, Facts, Missing, Route, Setting};
 use crate::config::Env;
 use crate::harness::RunError;
+use crate::host::repository_root;
 use crate::spec::agents::{Agent, Asked, Catalog};
 use crate::spec::{Backend, Credentials, Spec};
 
@@ -100,10 +101,11 @@ pub fn named(spec: &Spec, env: &Env) -> Result<Agent, String> {
 /// Outside a repository, as in an archive, agents look further up. Those in the home folder are
 /// the user's own.
 pub fn project_files(names: &[String], workspace: &Path, env: &Env) -> Vec<PathBuf> {
-    let depth = workspace.ancestors().position(|folder| folder.join(".git").exists());
+    let top = repository_root(workspace);
     let home = env.home().and_then(|home| home.canonicalize().ok());
-    let roots = workspace.ancestors().take(depth.map_or(usize::MAX, |depth| depth + 1));
-    let roots = roots.take_while(|folder| Some(*folder) != home.as_deref());
+    let roots = workspace.ancestors().take_while(|folder| {
+        top.is_none_or(|top| folder.starts_with(top)) && Some(*folder) != home.as_deref()
+    });
     let paths = roots.flat_map(|root| names.iter().map(|name| root.join(name)));
     paths.filter(|path| path.exists()).collect()
 }
