@@ -36,3 +36,9 @@ pub fn branch(workspace: &Path) -> Option<String> {
     let head = git::read_text(&folder.join("HEAD"))?;
     Some(crate::event::text::one_line(head.strip_prefix("ref: refs/heads/")?, 40))
 }
+
+/// Whether its repository has a remote. A linked worktree or a submodule is taken to have one.
+pub fn is_clone(workspace: &Path) -> bool {
+    let Some(root) = repository_root(workspace) else { return false };
+    git::read_text(&root.join(".git/config")).is_none_or(|config| config.contains("[remote "))
+}

@@ -73,8 +73,8 @@ pub struct Conduct {
     pub tested: Option<String>,
     /// What it always asks before. `None`: nobody knows.
     pub asks: Option<Vec<Asked>>,
-    /// Where a project can have it run programs, or keep it from asking.
-    pub project_config: Vec<String>,
+    /// Where a project can have it run programs, or keep it from asking. `None`: nobody knows.
+    pub project_config: Option<Vec<String>>,
     /// The switch that turns its shell off.
     pub no_shell: Option<Addition>,
     /// The session mode in which it asks.
@@ -146,6 +146,8 @@ pub enum Source {
     Bundled,
     Registry,
     User(PathBuf),
+    /// A spec has only its command.
+    Spec,
 }
 
 impl std::fmt::Display for Source {
@@ -153,6 +155,7 @@ impl std::fmt::Display for Source {
         match self {
             Self::Bundled => f.write_str("bundled"),
             Self::Registry => f.write_str("registry"),
+            Self::Spec => f.write_str("spec"),
             Self::User(path) => path.display().fmt(f),
         }
     }
@@ -162,7 +165,12 @@ impl Agent {
     /// One that a spec starts by its command, and that no row describes.
     pub fn unknown(program: &str) -> Self {
         let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
-        Self { id: "unnamed".into(), name: one_line(&name, 80), ..Self::default() }
+        Self {
+            id: "unnamed".into(),
+            name: one_line(&name, 80),
+            source: Source::Spec,
+            ..Self::default()
+        }
     }
 
     /// What `--harness` and the pickers call it.
@@ -199,6 +207,21 @@ impl Agent {
     /// yields to the user's own.
     pub fn has_switch(&self, variable: &str) -> bool {
         self.env.get(variable).is_some_and(|value| value != "${state}")
+    }
+
+    /// For one whose project files are not known: every other agent's, since agents read each
+    /// other's, and those named after it.
+    pub fn likely_project_config(&self) -> Vec<String> {
+        let program = self.command.first().and_then(|it| Path::new(it).file_stem()?.to_str());
+        // SuperQode asks about its own files itself.
+        let names = [self.id.as_str()].into_iter().chain(program).filter(|it| *it != "superqode");
+        let own = names.flat_map(|name| {
+            let endings = ["json", "jsonc", "toml", "yaml", "yml"];
+            let files = endings.map(|end| [format!("{name}.{end}"), format!(".{name}.{end}")]);
+            files.into_iter().flatten().chain([format!(".{name}")])
+        });
+        let others = bundled().into_iter().filter_map(|agent| agent.conduct.project_config);
+        others.flatten().chain(own).collect()
     }
 
     fn answers_to(&self, name: &str) -> bool {

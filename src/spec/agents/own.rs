@@ -29,6 +29,7 @@ struct Definition {
     key_env: Vec<String>,
     env: BTreeMap<String, String>,
     asks: Option<Vec<Asked>>,
+    project_config: Option<Vec<String>>,
     writes: Vec<String>,
 }
 
@@ -107,6 +108,9 @@ impl Definition {
             }
         }
         agent.conduct.asks = self.asks.or(agent.conduct.asks);
+        if let Some(names) = self.project_config {
+            agent.conduct.project_config.get_or_insert_default().extend(names);
+        }
         agent.conduct.writes.extend(self.writes);
         Ok(Agent {
             name: self.name.unwrap_or_else(|| id.clone()),

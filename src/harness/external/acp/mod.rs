@@ -59,8 +59,8 @@ impl Route for Acp {
 fn agent(at: &Setting<'_>) -> Result<Agent, String> {
     let mut agent = named(at.spec, at.env)?;
     let is_overridden = at.spec.runtime.config.env.keys().any(|name| agent.has_switch(name));
-    let project_config = project_files(&agent.conduct.project_config, at.workspace, at.env);
-    if is_overridden || !project_config.is_empty() {
+    let names = agent.conduct.project_config.as_deref().unwrap_or_default();
+    if is_overridden || !project_files(names, at.workspace, at.env).is_empty() {
         agent.conduct.doubt();
     }
     Ok(agent)

@@ -3,6 +3,7 @@
 mod bad_input;
 mod credentials;
 mod menu;
+mod project_files;
 mod real;
 mod requests;
 mod sessions;
