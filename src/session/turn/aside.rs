@@ -1,13 +1,15 @@
 //! An agent at work in a context of its own. The user sees its tool calls and its answer.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use super::Run;
 use super::role::Role;
 use crate::event::{Emit, Event, Label, Message, Part, Shared, Sink, Stop};
-use crate::harness::{History, RunError, Turn};
+use crate::harness::{History, Live, RunError, Turn};
 
 /// How an agent's work ended.
 pub(super) struct Done {
@@ -21,14 +23,61 @@ struct Aside {
     session: Sink,
 }
 
+/// Passes on to an agent aside what the user adds to their prompt, which ends their conversation.
+pub(super) struct Listener {
+    aside: Arc<Aside>,
+    /// How many parts of that prompt it has.
+    heard: AtomicUsize,
+}
+
+impl Listener {
+    /// Says whether there was anything, also if another agent has taken it in.
+    pub async fn catch_up(&self, run: &Arc<Run>) -> bool {
+        if run.session.waiting() > 0 {
+            run.lead().take_steering().await;
+        }
+        let mut prompt = run.prompt();
+        let heard = self.heard.fetch_max(prompt.len(), Ordering::Relaxed);
+        let has_news = heard < prompt.len();
+        if has_news {
+            self.aside
+                .emit(Event::MessageCreated(Message::User { content: prompt.split_off(heard) }));
+        }
+        has_news
+    }
+}
+
 impl Role {
+    /// As `work_aside`, for one that has the first `heard` parts of the prompt and is to get the rest.
+    pub(super) async fn work_steered(
+        mut self,
+        content: Vec<Part>,
+        heard: usize,
+    ) -> Result<Done, RunError> {
+        let aside = self.aside();
+        self.listener = Some(Listener { aside: aside.clone(), heard: heard.into() });
+        self.work_in(aside, content, &self.run.cancel).await
+    }
+
     pub(super) async fn work_aside(
         &self,
         content: Vec<Part>,
         cancel: &CancellationToken,
     ) -> Result<Done, RunError> {
+        self.work_in(self.aside(), content, cancel).await
+    }
+
+    fn aside(&self) -> Arc<Aside> {
         let session = self.run.session.events.clone();
-        let aside = Arc::new(Aside { agent: self.id.clone(), history: Shared::default(), session });
+        Arc::new(Aside { agent: self.id.clone(), history: Shared::default(), session })
+    }
+
+    async fn work_in(
+        &self,
+        aside: Arc<Aside>,
+        content: Vec<Part>,
+        cancel: &CancellationToken,
+    ) -> Result<Done, RunError> {
         let events: Sink = aside.clone();
         events.emit(Event::MessageCreated(Message::User { content }));
         let turn = Turn { events: &events, history: &aside.history, cancel, ..self.main_turn() };

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::prepare::Ready;
 use super::{Prompt, Session};
-use crate::event::{Level, Part, Stop};
+use crate::event::{Level, Message, Part, Stop};
 use crate::harness::{Hooks, Meter, RunError};
 use crate::host::Host;
 use crate::spec::{HookPoint, Spec};
@@ -136,6 +136,14 @@ impl Run {
 
     fn lead(self: &Arc<Self>) -> Role {
         Role::main(self, self.spec.team().swap_remove(0))
+    }
+
+    /// What the user has sent that nobody has answered yet.
+    fn prompt(&self) -> Vec<Part> {
+        match self.session.recorder.history.lock().messages().last() {
+            Some(Message::User { content }) => content.clone(),
+            _ => Vec::new(),
+        }
     }
 
     fn answer(&self) -> String {

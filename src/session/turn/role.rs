@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
+use super::aside::Listener;
 use super::delegate::Delegate;
 use super::python::Python;
 use super::{Bench, Run};
@@ -21,6 +22,8 @@ pub(super) struct Role {
     pub id: String,
     pub seat: Seat,
     pub agent: Agent,
+    /// Set for one that hears steering although it works aside.
+    pub listener: Option<Listener>,
     /// `None`: the session's model.
     model: Option<String>,
     client: OnceCell<Arc<Client>>,
@@ -86,7 +89,17 @@ impl Role {
             edit_nudge: spec.guidance.edit_nudge,
             cache_key: session.id.to_string(),
         };
-        Self { run: run.clone(), spec, id, seat, agent, model, client: OnceCell::new(), tools }
+        Self {
+            run: run.clone(),
+            spec,
+            id,
+            seat,
+            agent,
+            listener: None,
+            model,
+            client: OnceCell::new(),
+            tools,
+        }
     }
 
     pub fn main_turn(&self) -> Turn<'_> {
@@ -153,6 +166,9 @@ impl Live for Role {
     }
 
     async fn take_steering(&self) -> bool {
+        if let Some(listener) = &self.listener {
+            return listener.catch_up(&self.run).await;
+        }
         let (session, mut steered) = (&self.run.session, false);
         while self.seat.is_main
             && let Some(prompt) = session.next_steering(&self.run.cancel)

@@ -9,7 +9,7 @@ use crate::event::{
     Entry, Event, Label, Message, Outcome, Part, PlanEntry, PlanStatus, Shared, Stop, ToolKind,
 };
 use crate::harness::{RunError, native};
-use crate::spec::Agent;
+use crate::spec::{Agent, WorkflowMode};
 
 /// How much of the conversation an agent in a context of its own is shown.
 const EARLIER_BYTES: usize = 24_000;
@@ -35,11 +35,7 @@ impl Done {
 
 impl Flow {
     pub fn new(run: &Arc<Run>) -> Self {
-        let task = match run.session.recorder.history.lock().messages().last() {
-            Some(Message::User { content }) => content.clone(),
-            _ => Vec::new(),
-        };
-        Self { run: run.clone(), plan: Shared::default(), task }
+        Self { run: run.clone(), plan: Shared::default(), task: run.prompt() }
     }
 
     pub fn plan(&self, content: impl Into<String>) -> Line {
@@ -114,7 +110,13 @@ impl Flow {
         let done = match seat {
             Some(seat) => {
                 let role = Role::new(run, agent.clone(), seat.clone());
-                role.work_aside(self.brief(note), &run.cancel).await
+                match run.spec.workflow_mode() {
+                    WorkflowMode::Parallel | WorkflowMode::Orchestrator => {
+                        role.work_steered(self.brief(note), self.task.len()).await
+                    }
+                    // A router or a judge would use the steering up, and do none of it.
+                    _ => role.work_aside(self.brief(note), &run.cancel).await,
+                }
             }
             None => {
                 run.tell([format!("[{note}]")]);
@@ -134,8 +136,7 @@ impl Flow {
 
     fn brief(&self, note: &str) -> Vec<Part> {
         let messages = self.run.session.recorder.history.lock().messages();
-        let is_task =
-            |last: &Message| matches!(last, Message::User { content } if *content == self.task);
+        let is_task = |last: &Message| matches!(last, Message::User { content } if content.starts_with(&self.task));
         let earlier = match messages.split_last() {
             Some((last, earlier)) if is_task(last) => earlier,
             _ => &messages,

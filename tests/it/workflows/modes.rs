@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{act, role, roles, team, write};
-use crate::support::{Reply, World, assert_has, assert_lacks};
+use crate::support::{Latch, Reply, World, assert_has, assert_lacks};
 
 const THREE: &str = "[{id: a, role: A}, {id: b, role: B}, {id: c, role: C}]";
 
@@ -79,6 +79,31 @@ fn an_orchestrator_joins_the_answers_as_it_is_told() {
     ["Report of A.", "Report of C.", "Rank them"]
         .iter()
         .for_each(|it| assert_has(world.model.last_request().raw, it));
+}
+
+#[test]
+fn steering_reaches_each_parallel_agent_that_has_not_finished_once() {
+    let world = team("{mode: parallel, parallelism: 2}", &THREE.replace('}', ", tools: [read]}"));
+    let latch = Latch::default();
+    world.model.script([Reply::text("Hm").after(&latch), Reply::text("Hm").after(&latch)]);
+    act(&world, |_| None);
+    let mut acp = world.session();
+    let first = acp.start_prompt("Begin");
+    world.model.wait_for_requests(2);
+    let second = acp.start_prompt("Spare the plums");
+    // Requests are read in order, so the steering is queued once this one is answered.
+    acp.request("session/list", json!({})).result();
+    latch.open();
+    assert_has(acp.finish(first).text(), "Report of A.");
+    assert_eq!(acp.finish(second).stop(), "end_turn");
+    let mut steered = roles(&world).split_off(2);
+    steered.sort();
+    assert_eq!(steered, ["A", "B", "C"]);
+    for request in &world.model.requests()[2..] {
+        let count = |text| request.raw.matches(text).count();
+        assert_eq!((count("Begin"), count("Spare the plums")), (1, 1));
+    }
+    assert_eq!(world.log(&acp.session).matches("run.started").count(), 1);
 }
 
 #[test]
