@@ -47,7 +47,11 @@ fn codex(config: Value, yaml: &str) -> Kit {
     let world = World::new();
     let provider = format!("name='s'\nbase_url='{}/v1'\nwire_api='responses'", world.model.origin);
     let own = format!("model='m'\nmodel_provider='s'\n[model_providers.s]\n{provider}\n");
-    world.write("../home/.codex/config.toml", own);
+    // A cancelled command leaves an empty `.git` and the like in each folder that it could write.
+    world.write(
+        "../home/.codex/config.toml",
+        own + "[sandbox_workspace_write]\nexclude_slash_tmp=true",
+    );
     kit_in(world, config, yaml)
 }
 
