@@ -144,9 +144,13 @@ impl Facts {
                     (asks.commands == Commands::Never).then_some("runs commands"),
                     (!asks.fetches).then_some("fetches"),
                 ];
-                match unasked.into_iter().flatten().collect::<Vec<_>>().join(", ") {
-                    none if none.is_empty() => "it asks our policy before every call".to_owned(),
-                    some => format!("our policy answers what it asks. Unasked, it {some}"),
+                match unasked.into_iter().flatten().collect::<Vec<_>>().split_last() {
+                    None => "it asks our policy before every call".to_owned(),
+                    Some((last, others)) => {
+                        let and = if others.is_empty() { "" } else { " and " };
+                        let others = others.join(", ");
+                        format!("our policy answers what it asks. Unasked, it {others}{and}{last}")
+                    }
                 }
             }
         };
