@@ -23,7 +23,7 @@ struct Aside {
     session: Sink,
 }
 
-/// Passes on to an agent aside what the user adds to their prompt, which ends their conversation.
+/// Passes steering on to an agent aside. Until someone answers the user, it joins their prompt.
 pub(super) struct Listener {
     aside: Arc<Aside>,
     /// How many parts of that prompt it has.

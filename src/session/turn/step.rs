@@ -136,7 +136,10 @@ impl Flow {
 
     fn brief(&self, note: &str) -> Vec<Part> {
         let messages = self.run.session.recorder.history.lock().messages();
-        let is_task = |last: &Message| matches!(last, Message::User { content } if content.starts_with(&self.task));
+        let is_task = |last: &Message| match last {
+            Message::User { content } => content.starts_with(&self.task),
+            _ => false,
+        };
         let earlier = match messages.split_last() {
             Some((last, earlier)) if is_task(last) => earlier,
             _ => &messages,
