@@ -6,7 +6,7 @@ use super::{Launch, Relay};
 use crate::spec::{McpServer, expand_path};
 
 impl Relay<'_> {
-    /// Each id, and what `describe` makes of its server. The person is told of each that it refuses.
+    /// Each id, and what `describe` makes of its server. The person hears of each refusal.
     pub(super) fn describe_servers(
         &self,
         describe: impl Fn(&str, &McpServer) -> Result<Value, String>,
@@ -20,7 +20,7 @@ impl Relay<'_> {
         described.collect()
     }
 
-    /// The program and the arguments that start a server, where there is no place to name its folder.
+    /// A server's program and arguments, for a peer that cannot be told its folder.
     pub(super) fn server_command(
         &self,
         server: &McpServer,

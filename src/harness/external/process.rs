@@ -24,8 +24,8 @@ use crate::model::provider::Providers;
 use crate::net::Lines;
 use crate::spec::{Credentials, expand_path};
 
-/// How long a peer that starts with something other than JSON has to come to its senses. Later, such
-/// a line is its log, and it may well be waiting for its model or for a person.
+/// How long a peer that starts with something other than JSON has to come to its senses. Later,
+/// such a line is its log, and it may well be waiting for its model or for a person.
 const NONSENSE_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_NONSENSE_LINES: usize = 100;
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);

@@ -94,8 +94,9 @@ fn unknown_settings(agent: &Agent, workspace: &Path, env: &Env) -> Option<String
     })
 }
 
-/// Of a file, or of the files in a folder, so that a change asks again. Sizes and times stand in for
-/// the bytes past the first files, and past a file's start. A folder too large to list asks each time.
+/// Of a file, or of the files in a folder, so that a change asks again. Sizes and times stand in
+/// for the bytes past the first files, and past a file's start. A folder too large to list asks
+/// each time.
 fn digest(path: &Path) -> String {
     let mut walk = ignore::WalkBuilder::new(path);
     let walk = walk.standard_filters(false).follow_links(true).sort_by_file_name(Ord::cmp).build();

@@ -48,7 +48,7 @@ impl Listener {
 }
 
 impl Role {
-    /// As `work_aside`, for one that has the first `heard` parts of the prompt and is to get the rest.
+    /// As `work_aside`, with steering. `content` has the first `heard` parts of the prompt.
     pub(super) async fn work_steered(
         mut self,
         content: Vec<Part>,
