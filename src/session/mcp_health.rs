@@ -86,7 +86,7 @@ impl Row {
         let status = server.status();
         server.close().await;
         if let Phase::Failed(cause) | Phase::Stopped(cause) = status.phase {
-            (self.state, self.error) = (State::Failed, Some(secrets.redact(&cause)));
+            (self.state, self.error) = (State::Failed, Some(secrets.redact_prose(&cause)));
         } else {
             let tools = status.listing.tools.iter().map(|tool| tool.name.to_string()).collect();
             let offers = Offers { tools, resources: status.listing.resources.len() };

@@ -37,6 +37,8 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     let forms = forms.map(|(quote, value)| format!("{quote}{SCHEME}({value})"));
     pattern(&format!("^(?:{})", forms.join("|")))
 });
+static NEXT_WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^ +[^\s"'\\-][^\s"'\\]*"#));
+static MORE_COOKIES: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^(?:; ?[\w.-]+=[^\s"'\\;]*)+"#));
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"\$(?:\{{(?:env:|input:)?[\w-]+(?::[-?])?\}}|\w+|\(.*)|^{SCHEME}"))
 });
@@ -72,8 +74,17 @@ impl Detector {
     /// For a listing or a notice. Never for a question: a repository could pass the name of a
     /// program as `--token`, and so hide what would run.
     pub fn redact(&self, text: &str) -> String {
+        self.hide(text, assigned(text))
+    }
+
+    /// For a program's own words, in which `key:` may go on with the name of a variable.
+    pub(super) fn redact_prose(&self, text: &str) -> String {
+        self.hide(text, assigned(text).filter(|value| is_random(&text[value.clone()])))
+    }
+
+    fn hide(&self, text: &str, values: impl Iterator<Item = Range<usize>>) -> String {
         let issued = ISSUED.captures_iter(text).map(|found| innermost(&found));
-        let mut secrets: Vec<_> = issued.chain(assigned(text)).chain(in_addresses(text)).collect();
+        let mut secrets: Vec<_> = issued.chain(values).chain(in_addresses(text)).collect();
         secrets.sort_by_key(|secret| secret.start);
         let (mut shown, mut from) = (String::new(), 0);
         for secret in secrets {
@@ -111,7 +122,16 @@ fn assigned(text: &str) -> impl Iterator<Item = Range<usize>> {
         if lead.start() < passed || !takes_value || !(is_user || is_secret()) {
             return None;
         }
-        let value = innermost(&VALUE.captures(rest)?);
+        let mut value = innermost(&VALUE.captures(rest)?);
+        let more = match name.to_lowercase().as_str() {
+            // The word so far is a scheme that we do not know.
+            "authorization" if value.start == 0 && is_literal(&rest[value.clone()]) => {
+                Some(&NEXT_WORD)
+            }
+            "cookie" => Some(&MORE_COOKIES),
+            _ => None,
+        };
+        value.end += more.and_then(|it| it.find(&rest[value.end..])).map_or(0, |it| it.end());
         passed = lead.end() + value.end;
         let user = if is_user { rest[value.clone()].find(':')? + 1 } else { 0 };
         let value = lead.end() + value.start + user..passed;
@@ -228,5 +248,10 @@ mod tests {
         let random =
             "x ghp_0123456789abcdefgh TOKEN_CI=Zm9vYmFyMTIzNDU2 http://h/Zm9vYmFyMTIzNDU2/a";
         assert_eq!(detector.redact(random), "x *** TOKEN_CI=*** http://h/***/a");
+        let headers = "-H 'Authorization: ApiKey abc' -H Cookie: a=b; sid=abc --ro";
+        assert_eq!(detector.redact(headers), "-H 'Authorization: ***' -H Cookie: *** --ro");
+        let prose = "Missing API key: BRAVE_API_KEY is required; pass --api-key or set it";
+        assert_eq!(detector.redact_prose(prose), prose);
+        assert_eq!(detector.redact_prose("bad token: Zm9vYmFyMTIzNDU2"), "bad token: ***");
     }
 }

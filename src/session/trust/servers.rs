@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::launchers::reaching_word;
 use crate::config::Env;
 use crate::session::exposure::has_link;
 use crate::spec::{Chooser, Loaded, McpFiles, McpServer, Spec, expand_path, read_mcp_file};
@@ -31,36 +30,17 @@ pub(super) fn merge(
         all.extend(servers);
     }
     loaded.spec.runtime.config.mcp_servers = all.clone();
-    // The home folder is no stranger's, and a spec in the workspace was written for it.
-    let is_home =
-        env.home().is_some_and(|home| home.canonicalize().is_ok_and(|it| it == workspace));
-    let vouched =
-        |server: &McpServer| is_home || server.file.is_none() && is_beside(loaded, workspace);
-    let mut reaching = BTreeMap::new();
-    own.retain(|id, server| {
-        let word =
-            reaching_word(server, workspace).filter(|_| server.is_enabled() && !vouched(server));
-        reaching.extend(word.filter(|_| all[id] == *server).map(|it| (id.clone(), it.to_owned())));
-        word.is_none()
-    });
     let mut items = Vec::new();
     for (id, server) in all.iter_mut().filter(|(id, server)| own.get(*id) != Some(server)) {
-        match (loaded.spec.uses_mcp_server(id), reaching.get(id)) {
-            (true, Some(word)) => items.push(format!(
-                "Start your MCP server {id:?} here, where {word:?} can run this project's code"
-            )),
-            (true, None) => items.push(describe(id, server)),
+        match loaded.spec.uses_mcp_server(id) {
+            true => items.push(describe(id, server)),
             // It is in no question, so no answer may let it start.
-            (false, _) => server.disabled = true,
+            false => server.disabled = true,
         }
     }
     loaded.spec.runtime.config.mcp_servers = all;
     declined.runtime.config.mcp_servers = own;
     items
-}
-
-fn is_beside(loaded: &Loaded, workspace: &Path) -> bool {
-    loaded.files().next().is_some_and(|spec| spec.starts_with(workspace))
 }
 
 /// The lowest precedence first, each with who is behind it.
@@ -70,8 +50,9 @@ fn files(loaded: &Loaded, workspace: &Path, env: &Env) -> Vec<(PathBuf, Chooser)
         McpFiles::Only(name) => {
             let path = expand_path(name, workspace, env.home());
             // A spec that the user keeps elsewhere does not vouch for each repository's file.
+            let beside = loaded.files().next().is_some_and(|spec| spec.starts_with(workspace));
             let inside = path.canonicalize().is_ok_and(|real| real.starts_with(workspace));
-            let vouched = is_beside(loaded, workspace) || !(inside || has_link(&path, workspace));
+            let vouched = beside || !(inside || has_link(&path, workspace));
             vec![(path, if vouched { loaded.origin.chooser } else { Chooser::Repository })]
         }
         McpFiles::Usual => {
