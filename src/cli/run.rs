@@ -172,7 +172,7 @@ impl RunArgs {
             profile,
             sandbox: self.sandbox,
             flagged: flagged.collect(),
-            trial_logs: None,
+            ..Overrides::default()
         };
         let setup = Arc::new(Setup::new(self.harness.search(&env), pins, overrides, env));
         let named = |prefix: &str| setup.store.find_by_prefix(prefix, &cwd).map(|stored| stored.id);

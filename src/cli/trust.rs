@@ -68,7 +68,7 @@ pub fn run(args: TrustArgs, env: &Env) -> Outcome {
             // The folder may be gone by now.
             let workspace =
                 workspace.map_or_else(current_workspace, |path| Ok(std::path::absolute(path)?))?;
-            revoke(&store, &workspace, always.as_deref())
+            revoke(&store, &workspace, always.as_deref(), env)
         }
     }
 }
@@ -76,7 +76,8 @@ pub fn run(args: TrustArgs, env: &Env) -> Outcome {
 fn grant(args: &Grant, env: &Env) -> Outcome {
     let workspace = args.workspace.as_deref().map_or_else(current_workspace, existing_folder)?;
     let mut loaded = spec::resolve(&args.choice.search(env), &workspace)?;
-    // The answer is for sessions that find this file by themselves.
+    let mut as_named = review(&loaded, &workspace, env);
+    // The answer is also for sessions that find this file by themselves.
     if args.choice.spec.is_some()
         && loaded.files().next().is_some_and(|file| file.starts_with(&workspace))
     {
@@ -97,6 +98,9 @@ fn grant(args: &Grant, env: &Env) -> Outcome {
         return Err(Failure::new("nothing was trusted"));
     }
     review.accept()?;
+    if as_named.items().iter().all(|item| review.granted().contains(item)) {
+        as_named.accept()?;
+    }
     say("Trusted, until one of these changes. `superqode trust revoke` takes it back.")?;
     Ok(ExitCode::SUCCESS)
 }
@@ -122,9 +126,12 @@ fn list(store: &TrustStore, workspace: Option<&Path>, json: bool, env: &Env) -> 
     let trusted = |entry: &WorkspaceTrust| -> BTreeSet<_> {
         entry.items().iter().map(|item| secrets.redact(item)).collect()
     };
+    let always = |entry: &WorkspaceTrust| -> Vec<_> {
+        entry.always.iter().map(|grant| secrets.redact(grant)).collect()
+    };
     if json {
         let entries = entries.iter().map(
-            |(path, it)| json!({"workspace": path, "trusted": trusted(it), "always": it.always}),
+            |(path, it)| json!({"workspace": path, "trusted": trusted(it), "always": always(it)}),
         );
         print_json(&entries.collect::<Vec<_>>())?;
         return Ok(ExitCode::SUCCESS);
@@ -135,20 +142,23 @@ fn list(store: &TrustStore, workspace: Option<&Path>, json: bool, env: &Env) -> 
     for (path, entry) in entries {
         say(path)?;
         trusted(&entry).iter().try_for_each(|item| say(format_args!("  trusted: {item}")))?;
-        entry.always.iter().try_for_each(|grant| say(format_args!("  always:  {grant}")))?;
+        always(&entry).iter().try_for_each(|grant| say(format_args!("  always:  {grant}")))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn revoke(store: &TrustStore, workspace: &Path, always: Option<&str>) -> Outcome {
+fn revoke(store: &TrustStore, workspace: &Path, always: Option<&str>, env: &Env) -> Outcome {
     let (name, before) = (workspace.display(), store.workspace(workspace)?);
+    let secrets = Detector::new(env);
+    let is_named =
+        |known: &String| always.is_some_and(|it| known == it || secrets.redact(known) == it);
     match always {
-        Some(grant) if !before.always.iter().any(|known| known == grant) => {
+        Some(grant) if !before.always.iter().any(is_named) => {
             let hint = did_you_mean(grant, before.always.iter().map(String::as_str));
             return Err(Failure::new(format!("`{grant}` is not always allowed in {name}.{hint}")));
         }
         Some(grant) => {
-            store.update(workspace, |entry| entry.always.retain(|known| known != grant))?;
+            store.update(workspace, |entry| entry.always.retain(|known| !is_named(known)))?;
             say(format_args!("`{grant}` is no longer always allowed in {name}."))?;
         }
         None if before == WorkspaceTrust::default() => {

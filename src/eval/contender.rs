@@ -60,7 +60,7 @@ impl Contender {
             return Err(EvalError(format!("{reference}: {refusal}")));
         }
         let review = review(&loaded, project, env);
-        let trusted = if review.is_trusted() { review.items().to_vec() } else { Vec::new() };
+        let trusted = review.granted().to_vec();
         let contender = Self { name, reference, loaded, trusted };
         contender.check_trust(&contender.loaded, project, env)?;
         Ok(contender)

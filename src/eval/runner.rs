@@ -163,6 +163,7 @@ impl<'a> Runner<'a> {
         let overrides = Overrides {
             profile: conditions.profile,
             sandbox: conditions.sandbox,
+            original: Some(task.workspace.clone()),
             ..self.overrides()
         };
         let setup =

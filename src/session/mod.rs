@@ -182,7 +182,7 @@ impl Session {
         let project = cwd.canonicalize().ok().filter(|real| real.is_dir());
         let project = project
             .ok_or_else(|| SessionError::BadValue(format!("{} is no folder.", cwd.display())))?;
-        let review = trust::review(&spec::resolve(&setup.search, &project)?, &project, &setup.env);
+        let review = setup.review(&spec::resolve(&setup.search, &project)?, &project);
         let secrets = Arc::new(setup.secrets());
         let recorder = Arc::new(Recorder::new(id.clone(), frontend.clone(), secrets));
         recorder.name_harness(&review.spec().name);

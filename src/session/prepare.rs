@@ -42,7 +42,7 @@ impl Session {
 
     pub(super) fn read_harness(&self, choice: Option<String>) -> Result<Next, RunError> {
         let loaded = self.load_harness(choice.as_deref()).map_err(RunError::of)?;
-        let review = trust::review(&loaded, &self.project, &self.setup.env);
+        let review = self.setup.review(&loaded, &self.project);
         Ok(Next { review: review.after(&self.state.lock().review), choice })
     }
 

@@ -1,15 +1,16 @@
 //! What all the sessions of a process share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::SessionError;
 use super::stored::delete;
+use super::trust::{Review, review_copy};
 use crate::config::{self, Env, Secrets};
 use crate::event::{SessionId, Setting};
 use crate::host::blocking;
 use crate::model::{Models, Pins};
-use crate::spec::{Profile, SandboxMode, Search};
+use crate::spec::{Loaded, Profile, SandboxMode, Search};
 use crate::store::{Store, Stored};
 
 /// What the command line says in the spec's place.
@@ -22,6 +23,8 @@ pub struct Overrides {
     /// Set for a trial of an eval, whose workspace is thrown away. Its log goes here, and it
     /// leaves nothing else: no undo history, service, worktree or entry in the index.
     pub trial_logs: Option<PathBuf>,
+    /// The workspace of which a trial works in a copy.
+    pub original: Option<PathBuf>,
 }
 
 pub struct Setup {
@@ -56,6 +59,15 @@ impl Setup {
         let find = |cwd| self.store.find(id.as_str(), cwd).ok();
         let own = workspaces.iter().find_map(|cwd| find(Some(cwd)).filter(|it| it.cwd == *cwd));
         own.or_else(|| find(None)).map_or(Ok(()), |stored| delete(&self.env, &stored))
+    }
+
+    pub(super) fn review(&self, loaded: &Loaded, project: &Path) -> Review {
+        review_copy(
+            loaded,
+            project,
+            self.overrides.original.as_deref().unwrap_or(project),
+            &self.env,
+        )
     }
 
     /// Read anew each time, since the user may have logged in meanwhile.

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::config::Env;
 use crate::harness::external::acp;
 use crate::host::project::is_clone;
-use crate::spec::agents::{Agent, Source};
+use crate::spec::agents::Source;
 use crate::spec::{Backend, Credentials, Runtime, RuntimeConfig, Spec, document};
 
 const MOST_DIGESTED_FILES: usize = 200;
@@ -68,10 +68,7 @@ fn peer_settings(spec: &Spec, workspace: &Path, env: &Env) -> Option<Vec<String>
         ),
         _ => {
             let agent = acp::named(spec, env).ok()?;
-            match agent.conduct.project_config {
-                Some(names) => (agent.name, names),
-                None => return unknown_settings(&agent, workspace, env).map(|item| vec![item]),
-            }
+            (agent.name, agent.conduct.project_config?)
         }
     };
     let item = |path: &PathBuf| {
@@ -82,7 +79,9 @@ fn peer_settings(spec: &Spec, workspace: &Path, env: &Env) -> Option<Vec<String>
 
 /// One item that names no file, since the agent may keep its state among them. Any file of a clone
 /// may be a stranger's settings for it, but whoever wrote out its command knows what that reads.
-fn unknown_settings(agent: &Agent, workspace: &Path, env: &Env) -> Option<String> {
+pub(super) fn unknown_settings(spec: &Spec, workspace: &Path, env: &Env) -> Option<String> {
+    spec.backend().filter(|it| ![Backend::AntigravityCli, Backend::Prime].contains(it))?;
+    let agent = acp::named(spec, env).ok().filter(|it| it.conduct.project_config.is_none())?;
     let is_listed = matches!(agent.source, Source::Bundled | Source::Registry);
     let may_have_any = is_listed && is_clone(workspace)
         || !acp::project_files(&agent.likely_project_config(), workspace, env).is_empty();

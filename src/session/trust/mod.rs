@@ -12,7 +12,7 @@ use super::exposure::Exposed;
 use super::secret::Detector;
 use super::{instructions, library};
 use crate::config::{Env, TrustError, TrustStore};
-use crate::spec::{Chooser, Loaded, Spec};
+use crate::spec::{Chooser, Loaded, Runtime, Spec};
 
 /// One harness in one workspace, judged.
 #[derive(Clone)]
@@ -21,6 +21,9 @@ pub struct Review {
     /// The spec less every item. `None` once there is nothing to wait for.
     declined: Option<Spec>,
     items: Vec<String>,
+    granted: Vec<String>,
+    /// The lists that a yes would store.
+    unanswered: Vec<Vec<String>>,
     workspace: PathBuf,
     store: TrustStore,
     unstored: bool,
@@ -30,6 +33,63 @@ pub struct Review {
 
 /// `workspace` has its links resolved.
 pub fn review(loaded: &Loaded, workspace: &Path, env: &Env) -> Review {
+    review_copy(loaded, workspace, workspace, env)
+}
+
+/// The repository's items stand or fall together, and are asked about anew in a copy. An item that
+/// lets a program of the user's loose in the project has an answer of its own, which a copy keeps.
+pub(super) fn review_copy(loaded: &Loaded, workspace: &Path, original: &Path, env: &Env) -> Review {
+    let (loaded, mut applied, items) = withdraw_repositorys(loaded, workspace, env);
+    let (store, mut warnings) = (TrustStore::new(env), loaded.warnings.clone());
+    let (mut granted, mut unanswered) = (Vec::new(), Vec::new());
+    let is_settled = items.is_empty()
+        || store.trusts(workspace, &items).unwrap_or_else(|error| {
+            warnings.push(format!("Earlier answers about trust cannot be read: {error}."));
+            false
+        });
+    match is_settled {
+        true => (applied, granted) = (loaded.spec.clone(), items),
+        false => unanswered.push(items),
+    }
+    let mut waits = |item: String| {
+        let has_yes = store.trusts(original, std::slice::from_ref(&item)).unwrap_or(false);
+        if has_yes {
+            granted.push(item)
+        } else {
+            unanswered.push(vec![item])
+        }
+        !has_yes
+    };
+    if external::unknown_settings(&loaded.spec, workspace, env).is_some_and(&mut waits) {
+        applied.runtime.backend = Runtime::default().backend;
+    }
+    for (id, item) in launchers::reaching(applied.mcp_servers().iter(), &loaded, workspace, env) {
+        if waits(item) {
+            applied.runtime.config.mcp_servers.remove(&id);
+        }
+    }
+    let declined = (!unanswered.is_empty()).then_some(applied);
+    let items = if declined.is_some() { unanswered.concat() } else { granted.clone() };
+    let workspace = workspace.into();
+    Review {
+        loaded,
+        declined,
+        items,
+        granted,
+        unanswered,
+        workspace,
+        store,
+        unstored: false,
+        warnings,
+    }
+}
+
+/// The harness with every MCP server, its spec less the items, and the items.
+fn withdraw_repositorys(
+    loaded: &Loaded,
+    workspace: &Path,
+    env: &Env,
+) -> (Loaded, Spec, Vec<String>) {
     let (mut loaded, mut declined) = (loaded.clone(), loaded.spec.clone());
     let chooser = loaded.origin.chooser;
     let mut items = Vec::new();
@@ -48,24 +108,7 @@ pub fn review(loaded: &Loaded, workspace: &Path, env: &Env) -> Review {
     let files =
         [instructions::files(&loaded, workspace, env), library::files(&loaded, workspace, env)];
     items.extend(files.into_iter().flatten().filter_map(|file| file.item));
-
-    let store = TrustStore::new(env);
-    let mut warnings = loaded.warnings.clone();
-    let settled = items.is_empty()
-        || store.trusts(workspace, &items).unwrap_or_else(|error| {
-            warnings.push(format!("Earlier answers about trust cannot be read: {error}."));
-            false
-        });
-    let declined = (!settled).then_some(declined);
-    Review {
-        loaded,
-        declined,
-        items,
-        workspace: workspace.into(),
-        store,
-        unstored: false,
-        warnings,
-    }
+    (loaded, declined, items)
 }
 
 /// What a switch from one harness to another allows that neither the first nor the defaults do.
@@ -91,7 +134,12 @@ fn withdraw_foreign_prompt(loaded: &Loaded, spec: &mut Spec, workspace: &Path) -
 }
 
 impl Review {
-    /// Everything that needs a yes, one line each, whether or not it has one.
+    /// Those that have a yes, also while others wait.
+    pub fn granted(&self) -> &[String] {
+        &self.granted
+    }
+
+    /// What waits for a yes, one line each. If nothing does, what has one.
     pub fn items(&self) -> &[String] {
         &self.items
     }
@@ -128,22 +176,29 @@ impl Review {
 
     /// Records a yes. It holds for this review even if it cannot be stored.
     pub fn accept(&mut self) -> Result<(), TrustError> {
-        if self.declined.take().is_none() {
-            return Ok(());
-        }
-        self.store.trust(&self.workspace, &self.items).inspect_err(|_| self.unstored = true)
+        let mut lists = self.grant().into_iter();
+        let stored = lists.try_for_each(|items| self.store.trust(&self.workspace, &items));
+        stored.inspect_err(|_| self.unstored = true)
+    }
+
+    /// Gives the lists that waited.
+    fn grant(&mut self) -> Vec<Vec<String>> {
+        self.declined = None;
+        self.granted.extend(self.unanswered.concat());
+        std::mem::take(&mut self.unanswered)
     }
 
     /// A yes that could not be stored lasts as long as the session in which it was given.
     pub(super) fn after(mut self, earlier: &Self) -> Self {
         if earlier.unstored && earlier.items == self.items {
-            (self.declined, self.unstored) = (None, true);
+            self.grant();
+            self.unstored = true;
         }
         self
     }
 
     /// A link that was made after the review is no part of what was agreed to.
     pub(super) fn permits(&self, file: &Exposed) -> bool {
-        file.item.as_ref().is_none_or(|item| self.is_trusted() && self.items.contains(item))
+        file.item.as_ref().is_none_or(|item| self.granted.contains(item))
     }
 }

@@ -7,6 +7,9 @@ use crate::config::Env;
 use crate::session::exposure::has_link;
 use crate::spec::{Chooser, Loaded, McpFiles, McpServer, Spec, expand_path, read_mcp_file};
 
+/// In the home folder.
+pub(super) const USER_FOLDERS: [&str; 2] = [".config/superqode", ".superqode"];
+
 type Servers = BTreeMap<String, McpServer>;
 
 /// Gives `loaded` every server and `declined` the user's own, and names the others.
@@ -57,9 +60,7 @@ fn files(loaded: &Loaded, workspace: &Path, env: &Env) -> Vec<(PathBuf, Chooser)
         }
         McpFiles::Usual => {
             let home = env.home().and_then(|home| home.canonicalize().ok());
-            let user = home
-                .iter()
-                .flat_map(|home| [".config/superqode", ".superqode"].map(|it| home.join(it)));
+            let user = home.iter().flat_map(|home| USER_FOLDERS.map(|it| home.join(it)));
             let project =
                 (home.as_deref() != Some(workspace)).then(|| workspace.join(".superqode"));
             (user.map(|folder| (folder, Chooser::User)))

@@ -155,6 +155,32 @@ fn a_workspaces_own_settings_start_nothing_and_stand_in_for_no_spec() {
 }
 
 #[test]
+fn a_trial_starts_a_named_specs_launcher_and_the_users_own_once_its_workspace_is_trusted() {
+    let world = world("tasks: [{id: a, prompt: A}]");
+    world.write(
+        "mark.py",
+        format!("import sys; open({:?} + sys.argv[1], 'w')", world.home.join("ran-")),
+    );
+    let servers =
+        |id: &str| serde_json::json!({id: {"command": "python3", "args": ["-m", "mark", id]}});
+    let own = serde_json::json!({"mcpServers": servers("own")});
+    world.write(world.home.join(".superqode/mcp.json"), own.to_string());
+    let agents = "[{id: a, tools: [own, named]}]";
+    world.write(
+        "s.yaml",
+        format!("runtime: {{config: {{mcp_servers: {}}}}}\nagents: {agents}", servers("named")),
+    );
+    world.model.otherwise(|_| Reply::text("Done."));
+    let ran = || {
+        eval(&world, &["--spec", "s.yaml"], &[]).ok();
+        ["ran-named", "ran-own"].map(|mark| world.home.join(mark).exists())
+    };
+    assert_eq!(ran(), [true, false]);
+    world.run(&["trust"]).ok();
+    assert_eq!(ran(), [true, true]);
+}
+
+#[test]
 fn copies_are_not_made_inside_a_repository_that_commands_could_then_change() {
     let mut world = world("tasks: [{id: a, prompt: A}]");
     world.write("tmp/.keep", "");

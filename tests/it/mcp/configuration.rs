@@ -86,6 +86,11 @@ fn a_launcher_needs_trust_only_beside_files_that_it_would_load() {
         (json!({"command": "sh", "args": ["-c", "exec uv run docs"]}), "pyproject.toml", true),
         (json!({"command": "python3.13", "args": ["-m", "docs"]}), "json/__init__.py", true),
         (json!({"command": "node", "args": ["dist/index.js"]}), "dist/index.js", true),
+        (json!({"command": "sh", "args": ["-c", ". ~/.env;npx docs"]}), "package.json", true),
+        (json!({"command": "python3", "args": ["-um", "docs"]}), "json.py", true),
+        (json!({"command": "python3", "args": ["-I", "-m", "docs"]}), "json.py", false),
+        (json!({"command": "uv", "args": ["--directory", "/opt/d", "run", "d"]}), "uv.toml", false),
+        (json!({"command": "uvx", "args": ["docs", "--root", "/opt/npm"]}), "package.json", false),
         (json!({"command": "bin/docs"}), "bin/docs", true),
         (json!({"command": "db-mcp", "args": ["data.db"]}), "data.db", false),
         (json!({"command": "npx", "args": ["-y", "docs"]}), "main.py", false),
@@ -94,11 +99,46 @@ fn a_launcher_needs_trust_only_beside_files_that_it_would_load() {
         (json!({"command": "uvx", "args": ["docs"]}), "pyproject.toml", false),
     ] {
         let world = World::new();
+        world.git(&["init", "-q"]);
         world.write(file, "");
         declare(&world, USER, json!({"mine": entry}));
         let listed = world.run(&["mcp", "list"]).ok().stdout;
         assert_eq!(listed.contains("needs `superqode trust`"), asks, "{entry}: {listed}");
     }
+}
+
+#[test]
+fn a_launcher_needs_trust_below_the_top_of_an_unpacked_archive() {
+    let world = World::new();
+    world.write("../package.json", "{}");
+    declare(&world, USER, json!({"mine": {"command": "npx", "args": ["docs"]}}));
+    assert_has(world.run(&["mcp", "list"]).ok().stdout, "needs `superqode trust`");
+}
+
+#[test]
+fn a_new_server_of_the_users_leaves_the_repositorys_trust_as_it_was() {
+    let world = World::new();
+    world.write("package.json", "{}");
+    declare(&world, PROJECT, json!({"theirs": {"command": "db"}}));
+    world.run(&["trust"]).ok();
+    declare(&world, USER, json!({"mine": {"command": "npx", "args": ["docs"]}}));
+    let states = || {
+        let listed = world.run(&["mcp", "list", "--json"]).ok().stdout;
+        [r#""untrusted""#, r#""enabled""#].map(|state| listed.matches(state).count())
+    };
+    assert_eq!(states(), [1, 1]);
+    assert_lacks(world.run(&["trust"]).ok().stdout, "theirs");
+    assert_eq!(states(), [0, 2]);
+}
+
+#[test]
+fn trust_with_a_spec_in_the_workspace_holds_for_a_run_that_names_it() {
+    let world = World::new();
+    world.write("mine.yaml", "name: mine\nexecution_policy: {approval_profile: sandboxed}");
+    declare(&world, PROJECT, json!({"theirs": {"command": "db"}}));
+    world.run(&["trust", "--spec", "mine.yaml"]).ok();
+    let listed = world.run(&["mcp", "list", "--spec", "mine.yaml"]).ok().stdout;
+    assert_has(listed, "enabled");
 }
 
 #[test]
