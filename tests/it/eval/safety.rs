@@ -168,7 +168,10 @@ fn a_trial_starts_a_named_specs_launcher_and_the_users_own_once_its_workspace_is
     let agents = "[{id: a, tools: [own, named]}]";
     world.write(
         "s.yaml",
-        format!("runtime: {{config: {{mcp_servers: {}}}}}\nagents: {agents}", servers("named")),
+        format!(
+            "name: s\nruntime: {{config: {{mcp_servers: {}}}}}\nagents: {agents}",
+            servers("named")
+        ),
     );
     world.model.otherwise(|_| Reply::text("Done."));
     let ran = || {
