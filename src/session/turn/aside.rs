@@ -20,6 +20,8 @@ pub(super) struct Done {
 struct Aside {
     agent: String,
     history: Shared<History>,
+    /// Its replies without calls. Each was its answer, until steering made it go on.
+    answers: Shared<Vec<String>>,
     session: Sink,
 }
 
@@ -69,7 +71,8 @@ impl Role {
 
     fn aside(&self) -> Arc<Aside> {
         let session = self.run.session.events.clone();
-        Arc::new(Aside { agent: self.id.clone(), history: Shared::default(), session })
+        let (history, answers) = Default::default();
+        Arc::new(Aside { agent: self.id.clone(), history, answers, session })
     }
 
     async fn work_in(
@@ -82,7 +85,11 @@ impl Role {
         events.emit(Event::MessageCreated(Message::User { content }));
         let turn = Turn { events: &events, history: &aside.history, cancel, ..self.main_turn() };
         let stop = self.agent.run(&turn).await?;
-        let mut answer = aside.history.lock().answer();
+        let mut answers = aside.answers.lock().clone();
+        answers.push(aside.history.lock().answer());
+        answers.retain(|text| !text.trim().is_empty());
+        answers.dedup();
+        let mut answer = answers.join("\n\n");
         if stop != Stop::EndTurn {
             answer += &format!("\n[{} did not finish: {}]", self.id, stop.name());
         }
@@ -95,6 +102,9 @@ impl Emit for Aside {
     fn emit(&self, mut event: Event) {
         self.history.lock().apply(&event);
         match &mut event {
+            Event::MessageCreated(Message::Assistant(reply)) if reply.calls().next().is_none() => {
+                return self.answers.lock().push(reply.text());
+            }
             Event::ModelCompleted { aside, .. } => *aside = Some(self.agent.clone()),
             Event::ToolRequested { label, .. } => {
                 label.title =

@@ -94,7 +94,11 @@ fn steering_reaches_each_parallel_agent_that_has_not_finished_once() {
     // Requests are read in order, so the steering is queued once this one is answered.
     acp.request("session/list", json!({})).result();
     latch.open();
-    assert_has(acp.finish(first).text(), "Report of A.");
+    let text = acp.finish(first).text();
+    for answer in ["Hm\n\nReport of A.", "Hm\n\nReport of B.", "Report of C."] {
+        assert_has(&text, answer);
+    }
+    assert_eq!(text.matches("Hm").count(), 2);
     assert_eq!(acp.finish(second).stop(), "end_turn");
     let mut steered = roles(&world).split_off(2);
     steered.sort();
