@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::rules::{PATH, Rule, Rules, Subject};
 use super::{Concern, Grant, Verdict, is_secret_file};
 use crate::event::CallInfo;
-use crate::spec::{Ability, Category, Profile, RuleAction, Spec};
+use crate::spec::{Ability, Category, Profile, RuleAction, Spec, mcp_spellings};
 
 pub struct Policy {
     pub(super) spec: Spec,
@@ -124,21 +124,17 @@ impl Policy {
     ) -> Verdict {
         let judge = || {
             self.unless_blocked(Category::Tools, "no tool may be called")?;
-            // A rule may spell the name as the model sees it, or as the server or Claude Code does.
-            let (spelt, claudes) =
-                (format!("mcp_{server}_{tool}"), format!("mcp__{server}__{tool}"));
-            let safe = claudes.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-            // This could also be a tool of another server, so it only restricts.
-            let whole = format!("mcp_{server}");
-            let subjects = [call.tool, &spelt, &claudes, &safe, &whole].map(|tool| Subject {
-                tool,
-                arguments: call.arguments,
-                main: &[],
-            });
-            let met = subjects.iter().filter_map(|subject| self.rules.restriction(subject, &[]));
+            let spellings = mcp_spellings(server, tool);
+            let subject = |tool| Subject { tool, arguments: call.arguments, main: &[] };
+            let names = spellings.iter().map(String::as_str).chain([call.tool]);
+            let subjects: Vec<_> = names.map(subject).collect();
+            // Each could also be a tool of another server, so they only restrict.
+            let whole = [format!("mcp_{server}"), format!("mcp__{server}")];
+            let whole = whole.each_ref().map(String::as_str).map(subject);
+            let met = subjects.iter().filter_map(|it| self.rules.restriction(it, &[]));
+            let met = met.chain(whole.iter().flat_map(|it| self.rules.naming(it)));
             let mut concerns = obey(met.max_by_key(|rule| rule.action))?;
-            let allows =
-                |it: &Subject| it.tool != whole && self.rules.allowing(it, "").next().is_some();
+            let allows = |it: &Subject| self.rules.allowing(it, "").next().is_some();
             let allowed = self.heeds_allow_rules() && subjects.iter().any(allows);
             if !reads_only && !allowed && self.profile != Profile::Yolo {
                 let reason = "This MCP tool may change things, and it runs outside the sandbox.";

@@ -3,7 +3,9 @@
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use crate::spec::{ExecutionPolicy, RuleAction, restricted_like, split_pattern, tool_names};
+use crate::spec::{
+    ExecutionPolicy, RuleAction, restricted_like, safe_name, split_pattern, tool_names,
+};
 
 pub struct Rules(Vec<Rule>);
 
@@ -12,6 +14,8 @@ pub struct Rule {
     /// Where it is written, and what it says.
     pub key: String,
     pub pattern: String,
+    /// What `tool` was made from.
+    name: String,
     tool: Option<Regex>,
     argument: Option<String>,
     value: Option<Regex>,
@@ -37,7 +41,8 @@ impl Rules {
                 rule.action, rule.pattern
             ),
             pattern: rule.pattern.clone(),
-            tool: tool_glob(&rule.tool),
+            name: rule.tool.trim().to_lowercase(),
+            tool: tool_glob(&rule.tool, rule.action),
             argument: rule.argument.clone().filter(|name| !name.is_empty()),
             value: glob(&rule.pattern),
         });
@@ -58,6 +63,16 @@ impl Rules {
                 || rule.meets_argument(subject)
         };
         self.restricting(subject.tool).filter(meets).max_by_key(|rule| rule.action)
+    }
+
+    /// The rules that ask or deny, and spell out the subject's name: no glob reaches it.
+    pub fn naming<'a>(&'a self, subject: &'a Subject<'a>) -> impl Iterator<Item = &'a Rule> {
+        let name = safe_name(&subject.tool.to_lowercase());
+        self.0.iter().filter(move |rule| {
+            rule.action != RuleAction::Allow
+                && safe_glob(&rule.name) == name
+                && rule.meets_argument(subject)
+        })
     }
 
     /// The strictest rule that singles out this value of the tool's main argument.
@@ -98,7 +113,11 @@ impl Rule {
     fn is_for(&self, tool: &str) -> bool {
         let further = restricted_like(tool).iter().filter(|_| self.action != RuleAction::Allow);
         let mut names = tool_names(tool).iter().chain(further).copied().chain([tool]);
-        names.any(|name| self.test(self.tool.as_ref(), &name.to_lowercase()))
+        let spelt = |name: &str| match self.action {
+            RuleAction::Allow => name.to_lowercase(),
+            _ => safe_name(&name.to_lowercase()),
+        };
+        names.any(|name| self.test(self.tool.as_ref(), &spelt(name)))
     }
 
     fn is_about(&self, main: &[&str]) -> bool {
@@ -133,17 +152,25 @@ fn expression(action: RuleAction, written: &str) -> Rule {
         action,
         key: format!("execution_policy.config.{action}_patterns (`{written}`)"),
         pattern: pattern.to_owned(),
-        tool: tool_glob(tool.unwrap_or("*")),
+        name: tool.unwrap_or("*").to_lowercase(),
+        tool: tool_glob(tool.unwrap_or("*"), action),
         argument: None,
         value: Regex::new(&format!("{start}(?:{pattern})")).ok(),
     }
 }
 
-/// `mcp__SERVER` stands for all of that server's tools, as it does in Claude Code.
-fn tool_glob(written: &str) -> Option<Regex> {
+/// `mcp__SERVER` stands for all of that server's tools, as it does in Claude Code. A restriction is
+/// matched in safe characters, since another agent may tell us no more of a name than that.
+fn tool_glob(written: &str, action: RuleAction) -> Option<Regex> {
     let tool = written.trim().to_lowercase();
     let is_server = tool.strip_prefix("mcp__").is_some_and(|name| !name.contains("__"));
-    glob(&if is_server { tool + "__*" } else { tool })
+    let tool = if is_server { tool + "__*" } else { tool };
+    glob(&if action == RuleAction::Allow { tool } else { safe_glob(&tool) })
+}
+
+fn safe_glob(pattern: &str) -> String {
+    let safe = |c: char| if "*?[!]".contains(c) { c.into() } else { safe_name(&c.to_string()) };
+    pattern.chars().map(safe).collect()
 }
 
 /// As `fnmatch` reads it: `*` crosses everything, and braces and backslashes are text.

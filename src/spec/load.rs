@@ -9,7 +9,7 @@ use super::decode::{UnknownKey, decode};
 use super::document::read_text;
 use super::error::{Place, Source, SpecError};
 use super::node::{Kind, Node};
-use super::{Spec, templates};
+use super::{Spec, mcp, templates};
 use crate::event::text::{did_you_mean, one_line};
 
 const MAX_PARENTS: usize = 16;
@@ -24,6 +24,8 @@ pub(super) const ALIASES: &[(&[&str], &str, &str)] = &[
     (&["model_policy"], "fallback", "fallbacks"),
     (&["model_policy", "config"], "reasoning_effort", "reasoning"),
     (&["model_policy", "config"], "system_prompt_level", "system_level"),
+    (&["workflow", "config"], "retries", "max_retries"),
+    (&["workflow", "config", "failure_policy"], "retries", "max_retries"),
 ];
 
 /// Anywhere but under `execution_policy`, one of these is a restriction that would be lost.
@@ -219,6 +221,11 @@ impl Loader<'_> {
                 return Err(place.fault(format!("`{key}` is set again further down")));
             }
             self.warnings.push(format!("{place}: `{key}` is set again further down, which wins"));
+        }
+        if let Some(Node { kind: Kind::Map(servers), .. }) =
+            node.get_mut("runtime.config.mcp_servers")
+        {
+            servers.iter_mut().try_for_each(|(_, entry)| mcp::respell(entry))?;
         }
         if let Some(Node { kind: Kind::Map(policy), .. }) = node.get(POLICY)
             && let Some((key, blank)) =

@@ -1,6 +1,6 @@
 //! MCP servers, as a spec or an `mcp.json` declares them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -13,6 +13,16 @@ use super::word::{section, words};
 use super::{Spec, SpecError};
 
 pub(super) const NO_PATTERNS: &str = "`disabled_tools` takes whole names, not patterns";
+
+/// Each alias of a key of [`McpServer`], and that key.
+const ALIASES: [(&str, &str); 6] = [
+    ("type", "transport"),
+    ("auto_connect", "autoConnect"),
+    ("includeTools", "tools"),
+    ("enabled_tools", "tools"),
+    ("disabledTools", "disabled_tools"),
+    ("excludeTools", "disabled_tools"),
+];
 
 section! {
     McpServer {
@@ -78,10 +88,11 @@ impl McpServer {
         (!is_all).then_some(&self.tools)
     }
 
-    /// Whether its lists let this tool through.
-    pub fn keeps(&self, tool: &str) -> bool {
-        let names = |list: &[String]| list.iter().any(|name| name == tool);
-        self.only_tools().is_none_or(names) && !names(&self.disabled_tools)
+    /// The key of the list that holds back the tool whose name `is_it` knows, if one does.
+    pub fn withholds(&self, is_it: impl Fn(&str) -> bool) -> Option<&'static str> {
+        let has_it = |list: &[String]| list.iter().any(|name| is_it(name));
+        let unlisted = self.only_tools().is_some_and(|list| !has_it(list)).then_some("tools");
+        has_it(&self.disabled_tools).then_some("disabled_tools").or(unlisted)
     }
 
     /// A pattern would turn no tool off, and nothing would show it.
@@ -151,7 +162,7 @@ pub fn read_mcp_file(path: &Path, warnings: &mut Vec<String>) -> BTreeMap<String
         Vec::new()
     });
     let read = |(id, node): (String, Node)| {
-        let server = read_server(&node, &mut faults).unwrap_or_else(|error| {
+        let server = read_server(node, &mut faults).unwrap_or_else(|error| {
             faults.push(format!("{error}. The MCP server {id:?} is left out."));
             McpServer { disabled: true, ..McpServer::default() }
         });
@@ -182,8 +193,43 @@ fn entries_of(path: &Path) -> Result<Vec<(String, Node)>, SpecError> {
     }
 }
 
-fn read_server(node: &Node, warnings: &mut Vec<String>) -> Result<McpServer, SpecError> {
-    let (server, unknown) = decode::<McpServer>(node)?;
+/// Leaves each key of a server's entry once, under its own name.
+pub(super) fn respell(entry: &mut Node) -> Result<(), SpecError> {
+    for (alias, name) in ALIASES {
+        if entry.get(name).is_some()
+            && let Some(other) = entry.take(alias)
+        {
+            let fault = other.place.fault(format!("`{alias}` contradicts the entry's `{name}`"));
+            entry.get_mut(name).and_then(|own| join(name, own, other)).ok_or(fault)?;
+        }
+        entry.rename(&[], alias, name);
+    }
+    Ok(())
+}
+
+/// Makes `own` say what both spellings of `key` do. `None`: no value could.
+fn join(key: &str, own: &mut Node, other: Node) -> Option<()> {
+    let is_all = |list: &[Node]| list.is_empty() || list.iter().any(|it| it.text() == Some("*"));
+    match (&mut own.kind, other.kind) {
+        (_, Kind::Null) => {}
+        (blank @ Kind::Null, other) => *blank = other,
+        (Kind::List(own), Kind::List(other)) if key == "disabled_tools" => own.extend(other),
+        (Kind::List(_), Kind::List(other)) if is_all(&other) => {}
+        (Kind::List(own), Kind::List(other)) if is_all(own) => *own = other,
+        (Kind::List(own), Kind::List(other)) => {
+            let other: HashSet<_> = other.iter().map(Node::text).collect();
+            own.retain(|name| other.contains(&name.text()));
+            own.first()?;
+        }
+        (Kind::Scalar { value, .. }, Kind::Scalar { value: other, .. }) if *value == other => {}
+        _ => return None,
+    }
+    Some(())
+}
+
+fn read_server(mut node: Node, warnings: &mut Vec<String>) -> Result<McpServer, SpecError> {
+    respell(&mut node)?;
+    let (server, unknown) = decode::<McpServer>(&node)?;
     warnings.extend(unknown.iter().map(UnknownKey::warning));
     if server.is_enabled() && server.disables_by_pattern() {
         return Err(node.place.fault(NO_PATTERNS));

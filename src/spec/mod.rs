@@ -15,6 +15,7 @@ mod gates;
 mod json;
 mod load;
 mod mcp;
+mod mcp_name;
 mod model;
 mod node;
 mod planned;
@@ -44,6 +45,7 @@ pub use format::{Agent, Context, Flavor, Runtime, RuntimeConfig, Spec, USER_STAT
 pub use gates::{Budget, CheckStep, Hook, HookPoint};
 pub use load::{Chooser, Loaded, Origin, expand_path};
 pub use mcp::{McpFiles, McpServer, McpTransport, is_mcp_fault, read_mcp_file};
+pub use mcp_name::{claudes_mcp_name, mcp_name, mcp_spellings, safe_name};
 pub use model::{ModelConfig, ModelPolicy, ModelSettings, Reasoning, SystemLevel, ToolCallFormat};
 pub use planned::PromptPersistence;
 pub use schema::schema;

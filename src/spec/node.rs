@@ -96,6 +96,15 @@ impl Node {
         })
     }
 
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        key.split('.').try_fold(self, |node, name| match &mut node.kind {
+            Kind::Map(entries) => {
+                entries.iter_mut().rfind(|(key, _)| key == name).map(|(_, node)| node)
+            }
+            _ => None,
+        })
+    }
+
     /// Removes a key of this mapping.
     pub fn take(&mut self, key: &str) -> Option<Self> {
         let Kind::Map(entries) = &mut self.kind else { return None };

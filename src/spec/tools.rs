@@ -2,7 +2,7 @@
 
 use super::model::ModelProfile;
 use super::word::{same_word, words};
-use super::{Ability, Category, PermissionRule, Spec};
+use super::{Ability, Category, PermissionRule, Spec, mcp_name, mcp_spellings, safe_name};
 
 struct Known {
     /// Ours first.
@@ -174,9 +174,12 @@ impl Spec {
 
     /// `tool` is the server's own name for it.
     pub fn offers_mcp_tool(&self, server: &str, tool: &str) -> bool {
-        let mut listed = self.listed_of(server).peekable();
-        self.uses_mcp_server(server)
-            && (listed.peek().is_none() || listed.any(|name| name.is_none_or(|name| name == tool)))
+        let (mut listed, safe) = (self.listed_of(server).peekable(), safe_name(tool));
+        let covers = |name: &str| match name.strip_suffix('*') {
+            Some(start) => tool.starts_with(start) || safe.starts_with(start),
+            None => name == tool || name == safe,
+        };
+        self.uses_mcp_server(server) && (listed.peek().is_none() || listed.any(covers))
     }
 
     /// Whether the agent's list names this server or one of its tools.
@@ -185,25 +188,34 @@ impl Spec {
     }
 
     pub fn names_mcp_tool(&self, server: &str, tool: &str) -> bool {
-        self.listed_of(server).any(|name| name == Some(tool))
+        self.listed_of(server).any(|name| name == tool || name == safe_name(tool))
     }
 
-    /// The tools of a server that the agent lists. `None` stands for the whole server.
-    fn listed_of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = Option<&'a str>> {
+    /// The tools of a server that the agent lists. A `*` at the end stands for any rest.
+    fn listed_of<'a>(&'a self, server: &'a str) -> impl Iterator<Item = &'a str> {
         self.listed_tools().unwrap_or_default().iter().filter_map(move |name| {
-            let after = |prefix: &str| name.strip_prefix(prefix)?.strip_prefix(server);
-            if name == server || after("mcp__") == Some("") {
-                return Some(None);
+            let starts = mcp_spellings(server, "");
+            if name == server || starts[..2].contains(&format!("{name}__")) {
+                return Some("*");
             }
-            let tool = after("mcp__").and_then(|rest| rest.strip_prefix("__"));
-            tool.or_else(|| after("mcp_")?.strip_prefix('_')).map(Some)
+            let mut starts = starts.into_iter().chain([safe_name(&mcp_name(server, ""))]);
+            starts.find_map(|start| name.strip_prefix(start.as_str()))
         })
     }
 
     /// The names in the agent's list that mean nothing here.
     pub(super) fn unknown_tools(&self) -> impl Iterator<Item = &String> {
         self.listed_tools().unwrap_or_default().iter().filter(|name| {
-            !is_known(name) && !name.starts_with("mcp_") && !self.mcp_servers().contains_key(*name)
+            !is_known(name)
+                && !could_name_mcp_tools(name)
+                && !self.mcp_servers().contains_key(*name)
         })
     }
+}
+
+/// The one pattern that a list may hold is a `*` at the end, after a server's whole name.
+fn could_name_mcp_tools(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("mcp_") else { return false };
+    let start = rest.strip_suffix('*').filter(|it| it.trim_start_matches('_').contains('_'));
+    !start.unwrap_or(rest).contains(['*', '?', '['])
 }

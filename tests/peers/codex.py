@@ -23,7 +23,19 @@ class CodexTurn(Turn):
     def say(self, text: str) -> None:
         self.notify("item/agentMessage/delta", itemId="said", delta=text)
 
+    def use_mcp(self, call: Call) -> str:
+        item = {"type": "mcpToolCall", "id": call.id} | call.arguments
+        self.notify("item/started", item=item)
+        meta = {"codex_approval_kind": "mcp_tool_call", "tool_params": item.get("arguments")}
+        params = {"serverName": item["server"], "_meta": meta}
+        send({"id": 0, "method": "mcpServer/elicitation/request", "params": params})
+        status = "completed" if self.answers.get()["result"]["action"] == "accept" else "failed"
+        self.notify("item/completed", item=item | {"status": status})
+        return status
+
     def use(self, call: Call) -> str:
+        if call.name == "mcp":
+            return self.use_mcp(call)
         if call.name == "patch":
             kind, facts = "fileChange", call.arguments
         else:

@@ -17,6 +17,11 @@ pub enum Request {
         folder: Option<PathBuf>,
     },
     Fetch(url::Url),
+    Mcp {
+        server: String,
+        tool: String,
+        reads_only: bool,
+    },
     /// It acts on nothing outside the conversation, as a list of to-dos does.
     Harmless,
     Other,
@@ -114,6 +119,10 @@ impl Relay<'_> {
             Request::Fetch(url) => {
                 let call = call.like("fetch", "url", url.as_str());
                 gate.brokered_fetch(self.hooked(&call).await?, &url).await.map_err(refused)
+            }
+            Request::Mcp { server, tool, reads_only } => {
+                let call = self.hooked(call).await?;
+                gate.mcp(call, &server, &tool, reads_only).await.map(drop).map_err(refused)
             }
             Request::Harmless => gate.plain(self.hooked(call).await?).await.map_err(refused),
             _ => gate.brokered_other(self.hooked(call).await?).await.map_err(refused),

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Launch, Relay};
+use crate::event::text::one_line;
 use crate::spec::{McpServer, expand_path};
 
 impl Relay<'_> {
@@ -29,9 +30,20 @@ impl Relay<'_> {
         let folder = server.cwd.as_ref().map(|cwd| expand_path(cwd, workspace, env.home()));
         let launch =
             Launch { command: server.command.iter().cloned().collect(), ..Launch::default() };
-        let is_path = launch.command.iter().any(|it| it.contains(std::path::is_separator));
-        let base = folder.as_deref().filter(|_| is_path).unwrap_or(workspace);
-        let program = launch.program("it", env, base).map_err(|missing| missing.why)?;
+        let named = launch.command.first().map_or("", String::as_str);
+        let is_path = named.contains(std::path::is_separator);
+        let start = folder.as_deref().unwrap_or(workspace);
+        let peers_path = || self.at.spec.runtime.config.env.get("PATH").map(|it| env.expand(it));
+        let program = match server.env.get("PATH").cloned().or_else(peers_path) {
+            Some(path) if !is_path => std::env::split_paths(&path)
+                .map(|entry| start.join(entry).join(named))
+                .find(|program| program.is_file())
+                .ok_or_else(|| format!("`{}` is not on its `PATH`.", one_line(named, 200)))?,
+            _ => {
+                let base = if is_path { start } else { workspace };
+                launch.program("it", env, base).map_err(|missing| missing.why)?
+            }
+        };
         let program = program.to_string_lossy();
         let Some(folder) = folder else { return Ok((program.into(), server.args.clone())) };
         let enter = ["-c", r#"cd "$0" && exec "$@""#, &folder.to_string_lossy(), &program]

@@ -83,6 +83,8 @@ pub struct Asks {
     pub edits: bool,
     pub commands: Commands,
     pub fetches: bool,
+    /// It asks before each MCP call, and says which server and tool that is.
+    pub names_mcp_tools: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]

@@ -101,6 +101,7 @@ impl Terms {
             _ if is(tool, "bash") => every,
             _ if is(tool, "write_file") || is(tool, "edit_file") => asks.edits && changing,
             _ if is(tool, "fetch") => asks.fetches,
+            _ if tool.trim().to_lowercase().starts_with("mcp_") => asks.names_mcp_tools,
             _ => everything,
         };
         let rules = policy.permission_rules.iter().filter(|rule| rule.action != RuleAction::Allow);

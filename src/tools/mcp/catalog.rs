@@ -11,7 +11,7 @@ use super::call::McpTool;
 use super::resource::Resources;
 use super::search::{Caller, Search};
 use crate::event::{ToolDef, text};
-use crate::spec::Spec;
+use crate::spec::{Spec, mcp_name, safe_name};
 use crate::tools::DynTool;
 
 /// What every request carries at most. The rest is found by searching.
@@ -43,7 +43,8 @@ impl Catalog {
     }
 
     fn offers(&self, server: &Server, tool: &str) -> bool {
-        server.launch.declared.keeps(tool) && self.spec.offers_mcp_tool(&server.id, tool)
+        server.launch.declared.withholds(|name| name == tool).is_none()
+            && self.spec.offers_mcp_tool(&server.id, tool)
     }
 
     /// Waits for the servers that are still starting.
@@ -114,16 +115,15 @@ pub fn offer(servers: Vec<Arc<Server>>, spec: &Spec) -> Vec<Arc<dyn DynTool>> {
 /// `mcp_SERVER_TOOL`, in the characters that every provider accepts. A name that is too long, or
 /// that another tool has a better claim to, ends in a hash of what it stands for.
 fn names<'a>(tools: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> Vec<String> {
-    let written = |(server, tool)| format!("mcp_{server}_{tool}");
-    let safe = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let written = |(server, tool)| mcp_name(server, tool);
     let (mut as_written, mut as_safe) = (HashMap::new(), HashMap::new());
     for name in tools.clone().map(written) {
-        *as_safe.entry(safe(&name)).or_insert(0) += 1;
+        *as_safe.entry(safe_name(&name)).or_insert(0) += 1;
         *as_written.entry(name).or_insert(0) += 1;
     }
     let name = |(server, tool)| {
         let written = written((server, tool));
-        let name = safe(&written);
+        let name = safe_name(&written);
         let claims = if name == written { &as_written } else { &as_safe };
         if name.len() <= NAME_BYTES && claims.get(&name) == Some(&1) {
             return name;

@@ -69,6 +69,27 @@ fn rules_reach_a_tool_by_either_spelling_of_its_name() {
 }
 
 #[test]
+fn only_a_rule_that_spells_out_a_servers_name_covers_all_its_tools() {
+    let fake = Fake::usual();
+    let rules = ["*_search", "mcp_*_admin", "mcp_my_db", "mcp_old.db", "mcp__a__b"];
+    let rules = json!(rules.map(|tool| json!({"tool": tool, "action": "deny"})));
+    let servers =
+        ["web_search", "db_admin", "my.db", "old.db", "a__b"].map(|id| (id, fake.entry()));
+    let policy = format!("execution_policy: {{permission_rules: {rules}}}");
+    let world = world_with(servers.into_iter().collect(), &policy);
+    let mut acp = world.session();
+    for (server, result) in [
+        ("web_search", "got"),
+        ("db_admin", "got"),
+        ("my_db", "permission_rules[2]"),
+        ("old_db", "permission_rules[3]"),
+        ("a__b", "permission_rules[4]"),
+    ] {
+        assert_has(call(&world, &mut acp, &format!("mcp_{server}_get"), json!({})).1, result);
+    }
+}
+
+#[test]
 fn a_rule_in_claude_codes_spelling_covers_a_server_or_one_of_its_tools() {
     let fake = Fake::usual();
     let rules = "execution_policy:\n  permission_rules:\n\

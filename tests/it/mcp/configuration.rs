@@ -192,6 +192,52 @@ fn other_programs_lists_of_a_servers_tools_hold() {
 }
 
 #[test]
+fn two_spellings_of_a_list_both_hold_in_one_entry_and_a_child_overrides_its_parent() {
+    let (mut world, fake) = (World::new(), Fake::usual());
+    let both = |first, one, second, other| with(with(fake.entry(), first, one), second, other);
+    let servers = json!({
+        "a": both("disabledTools", json!([]), "excludeTools", json!(["put"])),
+        "b": both("disabled_tools", json!(["get"]), "disabledTools", json!(["put"])),
+        "c": both("tools", json!(["*"]), "includeTools", json!(["put"])),
+        "d": both("tools", json!(["get", "put"]), "enabled_tools", json!(["get", "other"])),
+        "e": both("tools", json!(["get"]), "includeTools", json!(["put"])),
+    });
+    declare(&world, USER, servers);
+    let spec = |parent: &str, servers| {
+        json!({"inherits": parent, "runtime": {"config": {"mcp_servers": servers}}}).to_string()
+    };
+    let parent = json!({
+        "f": both("disabled_tools", json!(["put"]), "transport", json!("http")),
+        "g": with(fake.entry(), "tools", json!(["put"])),
+    });
+    world.write("../parent.yaml", spec("coding", parent));
+    let child =
+        json!({"f": {"disabledTools": ["get"], "type": "stdio"}, "g": {"includeTools": ["get"]}});
+    let child = world.write("../child.yaml", spec("./parent.yaml", child));
+    world.set("SUPERQODE_ACP_SPEC", child);
+    let (turn, tools) = chat(&world, &mut world.session());
+    assert_eq!(tools, ["mcp_a_get", "mcp_c_put", "mcp_d_get", "mcp_f_put", "mcp_g_get"]);
+    assert_has(turn.text(), "`includeTools` contradicts the entry's `tools`");
+}
+
+#[test]
+fn an_agents_list_takes_a_star_and_the_names_that_a_model_sees() {
+    let fake = Fake::listing(["get", "table.add", "table.drop"].map(super::fake::tool));
+    let servers = ["all", "my.db", "one", "some"].map(|id| (id, fake.entry()));
+    let runtime = json!({"config": {"mcp_servers": Value::from_iter(servers)}});
+    let listed = "[mcp__all__*, mcp_my_db_get, mcp__one__table_drop, mcp_some_table_a*, mcp_*_x]";
+    let world =
+        World::with_spec(&format!("runtime: {runtime}\nagents: [{{id: a, tools: {listed}}}]"));
+    let (_, tools) = chat(&world, &mut world.session());
+    let expected = "all_get all_table_add all_table_drop my_db_get one_table_drop some_table_add";
+    assert_eq!(tools.join(" ").replace("mcp_", ""), expected);
+    world.write("listed.yaml", format!("inherits: coding\nagents: [{{id: a, tools: {listed}}}]"));
+    let explained = world.run(&["harness", "explain", "listed.yaml"]).ok().stdout;
+    assert_eq!(explained.matches("there is no tool").count(), 1);
+    assert_has(explained, "there is no tool `mcp_*_x`");
+}
+
+#[test]
 fn a_headless_run_uses_the_tools_denies_what_would_ask_and_leaves_no_server() {
     let fake = Fake::usual();
     let world = world_with(json!({"s": fake.entry()}), "");

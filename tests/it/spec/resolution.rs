@@ -190,6 +190,16 @@ fn an_edit_applies_at_the_next_prompt_and_a_bad_one_stops_only_that_prompt() {
 }
 
 #[test]
+fn a_child_overrides_a_key_under_its_other_name() {
+    let world = World::new();
+    let retrying = |key| format!("workflow: {{config: {{{key}, failure_policy: {{{key}}}}}}}");
+    world.write("parent.yaml", format!("inherits: coding\n{}", retrying("max_retries: 1")));
+    world.write("child.yaml", format!("inherits: parent.yaml\n{}", retrying("retries: 7")));
+    let shown = world.run(&["harness", "show", "child.yaml"]).ok().stdout;
+    assert_eq!(shown.matches("max_retries: 7").count(), 2, "{shown}");
+}
+
+#[test]
 fn a_child_merges_mappings_and_replaces_lists() {
     let world = World::new();
     world.write(

@@ -118,5 +118,5 @@ fn asks(asked: &[Asked]) -> Asks {
         (false, false) => Commands::Never,
     };
     let (reads, edits, fetches) = (has(Asked::Reads), has(Asked::Edits), has(Asked::Fetches));
-    Asks { reads, edits, commands, fetches }
+    Asks { reads, edits, commands, fetches, names_mcp_tools: false }
 }

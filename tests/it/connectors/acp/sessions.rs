@@ -16,18 +16,21 @@ fn enabled_mcp_servers_go_to_the_agent_and_are_not_started_here() {
         "events": {"url": "https://example.invalid/sse", "transport": "sse"},
         "gone": {"command": "no-such-server"},
         "narrow": {"command": "touch", "tools": ["one"]},
+        "less": {"command": "touch", "disabled_tools": ["one"]},
         "nested": {"command": "pwd", "cwd": "sub dir"},
+        "own": {"command": "server", "env": {"PATH": "/nowhere:sub dir"}},
         "off": {"command": "touch", "enabled": false},
     });
     let config = json!({"command": fake("acp"), "mcp_servers": servers});
     pin(&mut world, json!({"backend": "acp", "config": config}), "");
     let can = json!({"agentCapabilities": {"mcpCapabilities": {"http": true}}});
     answers(&mut world, json!({"initialize": {"result": can}}));
-    world.write("sub dir/marker", "");
+    world.write("sub dir/server", "");
     let turn = world.play(&mut world.session(), []);
     let opened = &sent(&world, "session/new")[0];
     let given = opened["mcpServers"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(given.iter().map(|it| &it["name"])), ["db", "docs", "nested"]);
+    assert_eq!(Vec::from_iter(given.iter().map(|it| &it["name"])), ["db", "docs", "nested", "own"]);
+    assert_eq!(given[3]["command"], json!(world.path("sub dir/server")));
     assert!(given[0]["command"].as_str().unwrap().ends_with("/touch"));
     assert_eq!(given[0]["env"], json!([{"name": "TOKEN", "value": "hush"}]));
     let headers = json!([{"name": "X-Key", "value": "hush"}]);
@@ -35,10 +38,28 @@ fn enabled_mcp_servers_go_to_the_agent_and_are_not_started_here() {
     let mut nested = world.program(given[2]["command"].as_str().unwrap());
     nested.args(given[2]["args"].as_array().unwrap().iter().filter_map(Value::as_str));
     assert_has(crate::support::World::finish(nested, "").ok().stdout, "/sub dir\n");
-    for id in ["events", "gone", "narrow"] {
+    for id in ["events", "gone", "less", "narrow"] {
         assert_has(turn.shown(), &format!("does not get the MCP server `{id}`"));
     }
     assert_eq!((&opened["cwd"], world.exists("started")), (&json!(world.workspace), false));
+}
+
+#[test]
+fn a_rule_against_an_mcp_tool_is_refused_even_for_an_agent_that_always_asks() {
+    let file = "run_command.'*' = 'house'\nasks = ['reads', 'edits', 'commands', 'fetches']";
+    for (tool, is_kept) in [("read_file", true), ("mcp__db", false)] {
+        let mut world = posing_as("house");
+        world.write("../home/.superqode/agents/house.toml", file);
+        let policy =
+            format!("execution_policy: {{permission_rules: [{{tool: {tool}, action: deny}}]}}");
+        pin(&mut world, json!({"backend": "acp", "config": {"agent": "house"}}), &policy);
+        world.model.script([Reply::text("Hello.")]);
+        let ran = world.run(&["-p", "Hello there"]);
+        match is_kept {
+            true => assert_has(&ran.ok().stdout, "Hello."),
+            false => assert_has(ran.failure(), "cannot keep `execution_policy.permission_rules`"),
+        }
+    }
 }
 
 #[test]

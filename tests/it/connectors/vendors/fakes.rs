@@ -9,7 +9,7 @@ const OFFLINE: &str = "allow_network: false, approval_profile: sandboxed";
 const METERED: &str = "billed by the token";
 
 /// The first entry of the fake's notes that has this text.
-fn seen(kit: &Kit, text: &str) -> Value {
+pub fn seen(kit: &Kit, text: &str) -> Value {
     let notes = kit.world.read(kit.world.home.join(".fake-peer/seen.jsonl"));
     let line = notes.lines().find(|line| line.contains(text));
     serde_json::from_str(line.unwrap_or_else(|| panic!("{text} is not in {notes}"))).unwrap()

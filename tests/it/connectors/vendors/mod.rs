@@ -3,6 +3,7 @@
 mod bad_input;
 mod fakes;
 mod listing;
+mod mcp;
 pub mod real_claude;
 pub mod real_codex;
 

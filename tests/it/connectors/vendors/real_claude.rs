@@ -119,6 +119,25 @@ fn edits_mcp_calls_and_sub_agents_pass_our_gate_on_a_model_that_we_lend() {
 
 #[test]
 #[ignore = "needs Claude Code"]
+fn a_disabled_mcp_tool_is_not_offered_and_a_denied_one_does_not_run() {
+    use crate::mcp::fake::{Fake, tool};
+    let server = Fake::listing(["get", "put", "table.add", "table.drop", "x🙂"].map(tool));
+    let mut entry = server.entry();
+    entry["disabled_tools"] = json!(["put", "table.drop", "x🙂"]);
+    let rule = "{tool: mcp_my.db_table.add, action: deny}";
+    let policy = format!("execution_policy: {{permission_rules: [{rule}]}}");
+    let kit = claude(json!({"mcp_servers": {"my.db": entry}}), &policy);
+    let names =
+        ["get", "table_add", "put", "table_drop", "x__"].map(|it| format!("mcp__my_db__{it}"));
+    play(&kit, Permission::AllowOnce, names.iter().map(|name| call(name, json!({}))));
+    assert_eq!(server.called(), ["get"]);
+    let tools = kit.steps()[0].body["tools"].as_array().unwrap().clone();
+    let offered = tools.iter().filter_map(|it| it["name"].as_str());
+    assert_eq!(Vec::from_iter(offered.filter(|it| it.starts_with("mcp_"))), names[..2]);
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
 fn written_restrictions_hold_and_a_plan_is_never_used() {
     let under = |policy: &str| claude(json!({}), &format!("execution_policy: {{{policy}}}"));
     let kit = under("allow_write: false");

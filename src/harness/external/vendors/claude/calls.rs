@@ -8,7 +8,7 @@ use super::launch::secret_variables;
 use crate::event::{Diff, Label, ToolKind};
 use crate::harness::external::loose::Loose;
 use crate::harness::external::{Change, Relay, Request};
-use crate::spec::expand_path;
+use crate::spec::{McpServer, claudes_mcp_name, expand_path, mcp_name, safe_name};
 use crate::tools::file_label;
 
 /// One use of a tool.
@@ -21,11 +21,19 @@ pub struct Use<'a> {
 impl Use<'_> {
     /// Rules know an MCP tool by the name that our own loop gives it.
     pub fn name(&self) -> String {
-        self.mcp().map_or(self.tool.into(), |(server, tool)| format!("mcp_{server}_{tool}"))
+        self.mcp().map_or(self.tool.into(), |(server, tool)| safe_name(&mcp_name(server, tool)))
     }
 
+    /// Each server that its name could be from, and the tool there, as Claude spells it.
+    fn origins(&self) -> impl Iterator<Item = (&str, &McpServer, &str)> {
+        self.relay.mcp_servers().iter().filter_map(|(id, server)| {
+            Some((id.as_str(), server, self.tool.strip_prefix(&claudes_mcp_name(id, ""))?))
+        })
+    }
+
+    /// `mcp__a__b__get` is taken for `get` of the server `a__b` before `b__get` of `a`.
     fn mcp(&self) -> Option<(&str, &str)> {
-        self.tool.strip_prefix("mcp__")?.split_once("__")
+        self.origins().map(|(id, _, tool)| (id, tool)).min_by_key(|(_, tool)| tool.len())
     }
 
     /// The argument that names its file, and that file.
@@ -81,15 +89,22 @@ impl Use<'_> {
             }
             // Each call of a sub-agent is asked about, unless it is sent to work elsewhere.
             ("Agent" | "Task", _) if self.input["isolation"].is_null() => Request::Harmless,
-            _ => Request::Other,
+            _ => self.mcp().map_or(Request::Other, |(server, tool)| Request::Mcp {
+                server: server.into(),
+                tool: tool.into(),
+                reads_only: false,
+            }),
         }
     }
 
-    /// Claude has no switch for some of a server's tools.
-    pub fn is_withheld(&self) -> bool {
-        self.mcp().is_some_and(|(id, tool)| {
-            let mut servers = self.relay.mcp_servers().iter().filter(|(name, _)| name == id);
-            servers.any(|(_, it)| !it.keeps(tool))
+    /// Why its server's lists forbid it. Claude cannot be told to keep to a server's `tools`.
+    pub fn withheld(&self) -> Option<String> {
+        if self.tool.starts_with("mcp__") && self.mcp().is_none() {
+            return Some("Denied: this tool is from none of the session's MCP servers.".into());
+        }
+        self.origins().find_map(|(id, server, tool)| {
+            let key = server.withholds(|name| safe_name(name) == tool)?;
+            Some(format!("Denied by the `{key}` of the MCP server `{id}`."))
         })
     }
 

@@ -8,7 +8,7 @@ use crate::harness::RunError;
 use crate::harness::external::vendors::{command, named_model};
 use crate::harness::external::{Launch, Relay, Setting};
 use crate::model::{self, Auth};
-use crate::spec::{McpServer, McpTransport};
+use crate::spec::{McpServer, McpTransport, claudes_mcp_name};
 
 pub const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 /// With one of these it signs in to a cloud instead.
@@ -66,6 +66,10 @@ pub async fn full(
     let mut launch = bare(&relay.at);
     launch.command.extend(ARGUMENTS.map(String::from));
     launch.command.push(format!("--tools={}", tools.join(",")));
+    let disabled = relay.mcp_servers().iter().flat_map(|(id, server)| {
+        server.disabled_tools.iter().map(move |tool| claudes_mcp_name(id, tool))
+    });
+    launch.command.extend(disabled.map(|name| format!("--disallowedTools={name}")));
     launch.command.extend(model.map(|model| format!("--model={model}")));
     launch.command.extend(resume.map(|id| format!("--resume={id}")));
     launch.variables = VARIABLES.map(|(name, value)| (name.into(), value.into())).into();

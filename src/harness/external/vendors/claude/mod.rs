@@ -46,7 +46,13 @@ impl Route for Claude {
                     .into(),
             );
         }
-        let asks = Asks { reads: true, edits: true, commands: Commands::Every, fetches: true };
+        let asks = Asks {
+            reads: true,
+            edits: true,
+            commands: Commands::Every,
+            fetches: true,
+            names_mcp_tools: true,
+        };
         // Taking a tool away proves nothing while a command can do the same.
         let no_shell = !at.spec.allows(Ability::Shell);
         let switches =

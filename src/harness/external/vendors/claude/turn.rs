@@ -163,9 +163,9 @@ impl<'a> Turn<'a> {
         let (id, tool) = (request["tool_use_id"].text(), request["tool_name"].text());
         let used = Use { relay: self.relay, tool, input: &request["input"] };
         self.announce(id, tool, used.input).await?;
-        let answer = match used.is_withheld() {
-            true => Err("Denied: this tool is not in its server's `tools`.".into()),
-            false => self.relay.ask(id, used.request()).await,
+        let answer = match used.withheld() {
+            Some(why) => Err(why),
+            None => self.relay.ask(id, used.request()).await,
         };
         self.diffs.extend(used.diff().map(|diff| (id.to_owned(), diff)));
         Ok(match answer {

@@ -9,6 +9,7 @@ use crate::harness::external::broker::shell_script;
 use crate::harness::external::loose::Loose;
 use crate::harness::external::vendors::content_text;
 use crate::harness::external::{Change, Request};
+use crate::spec::mcp_name;
 
 /// `None` for an item that is no call.
 pub fn call(item: &Value, workspace: &Path) -> Option<(String, Label, Map<String, Value>)> {
@@ -31,7 +32,7 @@ pub fn call(item: &Value, workspace: &Path) -> Option<(String, Label, Map<String
         "mcpToolCall" => {
             let (server, tool) = (item["server"].text(), item["tool"].text());
             let label = Label::new(ToolKind::Other, &format!("{server}: {tool}"));
-            (format!("mcp_{server}_{tool}"), label, item["arguments"].clone())
+            (mcp_name(server, tool), label, item["arguments"].clone())
         }
         "webSearch" => {
             let title = format!("Search the web for {}", item["query"].text());

@@ -172,7 +172,11 @@ impl<'a> Turn<'a> {
                 && item["arguments"].fields() == meta["tool_params"].fields()
         };
         let Some(item) = self.open.values().find(is_it) else { return false };
-        let request = if item["readOnlyHint"] == true { Request::Harmless } else { Request::Other };
+        let request = Request::Mcp {
+            server: item["server"].text().into(),
+            tool: item["tool"].text().into(),
+            reads_only: item["readOnlyHint"] == true,
+        };
         self.relay.ask(item["id"].text(), request).await.is_ok()
     }
 }
