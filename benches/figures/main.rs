@@ -16,6 +16,7 @@ mod start;
 mod steps;
 mod store;
 mod terminal;
+mod training;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,10 @@ const GROUPS: &[(&str, Measure)] = &[
     ("growth", growth::at_two_sizes),
 ];
 
+/// These run only when named, and alone.
+const ALONE: [(&str, fn()); 3] =
+    [("race", race::run), ("text-turn", training::text), ("tool-turn", training::tools)];
+
 fn main() -> ExitCode {
     let (flags, wanted): (Vec<_>, Vec<_>) =
         std::env::args().skip(1).partition(|argument| argument.starts_with('-'));
@@ -46,17 +51,8 @@ fn main() -> ExitCode {
     if !flags.iter().any(|flag| flag == "--bench") {
         return ExitCode::SUCCESS;
     }
-    if wanted == ["race"] {
-        race::run();
-        return ExitCode::SUCCESS;
-    }
-    // For `install/hot_code.py`.
-    if wanted == ["text-turn"] {
-        memory::resident_after_text(&agent::repository(100));
-        return ExitCode::SUCCESS;
-    }
-    if wanted == ["tool-turn"] {
-        memory::resident_with(&agent::repository(100), 1);
+    if let Some((_, run)) = ALONE.iter().find(|(name, _)| wanted == [*name]) {
+        run();
         return ExitCode::SUCCESS;
     }
     let names: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();

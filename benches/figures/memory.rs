@@ -7,7 +7,7 @@ use crate::support::{Reply, World};
 const RUNS: usize = 5;
 
 /// With this many sessions open, each after a turn that reads, writes and runs a command.
-pub fn resident_with(world: &World, sessions: usize) -> u64 {
+fn resident_with(world: &World, sessions: usize) -> u64 {
     let mut acp = initialized(world);
     for _ in 0..sessions {
         acp.new_session();
@@ -19,7 +19,7 @@ pub fn resident_with(world: &World, sessions: usize) -> u64 {
     bytes
 }
 
-pub fn resident_after_text(world: &World) -> u64 {
+fn resident_after_text(world: &World) -> u64 {
     let mut acp = session(world);
     turn(world, &mut acp, []);
     let bytes = resident(acp.child.id());

@@ -258,6 +258,11 @@ async fn probe(route: Route, env: &Env, workspace: &Path) -> io::Result<()> {
         let (mut keeper, mut output) =
             Keeper::start(&plan, &Env::default(), &Secrets::default()).await?;
         if keeper.next().await.is_some_and(|exited| exited.exit == Exit::Code(0)) {
+            // Or its processes would stay as zombies for as long as the session is idle.
+            tokio::spawn(async move {
+                keeper.next().await;
+                sandbox.close().await
+            });
             return Ok(());
         }
         let mut complaint = String::new();
