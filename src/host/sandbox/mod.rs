@@ -141,10 +141,8 @@ impl Sandbox {
     }
 
     async fn new_scratch(&self, outlive: Outlive) -> io::Result<Scratch> {
-        let scratch = Scratch::create(&self.env, &self.workspace)?;
-        if outlive == Outlive::Never {
-            *self.janitor.lock().await = Some(scratch.janitor()?);
-        }
+        let (scratch, janitor) = Scratch::create(&self.env, &self.workspace, outlive)?;
+        *self.janitor.lock().await = janitor;
         Ok(scratch)
     }
 

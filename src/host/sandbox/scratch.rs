@@ -10,6 +10,7 @@ use tokio::process::Child;
 use super::view::{is_real, resolve};
 use crate::config::{Env, private};
 use crate::host::helper;
+use crate::host::keeper::Outlive;
 
 /// Caches that a tool refills by itself. `XDG_CACHE_HOME` and `CARGO_HOME` stay as they are,
 /// since installed dependencies live there.
@@ -34,16 +35,27 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn create(env: &Env, workspace: &Path) -> io::Result<Self> {
-        let name = format!("superqode-{:.12}", uuid::Uuid::new_v4().simple().to_string());
-        let root = made(resolve(env.temp_dir()).join(&name))
-            .or_else(|_| made(resolve(Path::new("/tmp")).join(name)))?;
-        Ok(Self { root, kept_cache: kept_cache(env, workspace) })
-    }
-
-    /// Removes the temporary folder once the child is dropped, or we die.
-    pub fn janitor(&self) -> io::Result<Child> {
-        janitor([&*self.root])
+    /// Also gives its janitor, unless commands may outlive us.
+    pub fn create(
+        env: &Env,
+        workspace: &Path,
+        outlive: Outlive,
+    ) -> io::Result<(Self, Option<Child>)> {
+        let create_in = |temp: &Path| {
+            let name = format!("superqode-{:.12}", uuid::Uuid::new_v4().simple().to_string());
+            let root = made(resolve(temp))?.join(name);
+            // It starts first, so that no kill can leave the folder behind.
+            let mut janitor = (outlive == Outlive::Never).then(|| janitor([&*root])).transpose()?;
+            let mut builder = std::fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            if let Err(error) = builder.recursive(false).create(&root) {
+                // Whatever has that name is not ours to remove.
+                return janitor.as_mut().map_or(Ok(()), Child::start_kill).and(Err(error));
+            }
+            Ok((Self { root, kept_cache: kept_cache(env, workspace) }, janitor))
+        };
+        create_in(env.temp_dir()).or_else(|_| create_in(Path::new("/tmp")))
     }
 
     /// What `TMPDIR` names.
@@ -71,7 +83,9 @@ pub fn kept_cache(env: &Env, workspace: &Path) -> Option<PathBuf> {
 
 /// Removes the folders once the child is dropped or waited for, or we die.
 pub fn janitor<'a>(folders: impl IntoIterator<Item = &'a Path>) -> io::Result<Child> {
-    let script = r#"command -p chmod -R u+rwx "$@"; command -p rm -rf "$@""#;
+    // A command that dies with us may still be writing there.
+    let script = r#"clear() { command -p chmod -R u+rwx "$@"; command -p rm -rf "$@"; }
+        clear "$@" || { command -p sleep 1; clear "$@"; }"#;
     helper::when_dropped(script, &folders.into_iter().map(Path::as_os_str).collect::<Vec<_>>())
 }
 

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::processes::only_this_is_left;
 use super::{names, random, serve_after, sized};
-use crate::support::{Acp, Reply, Request, Turn, Wire, World, assert_has};
+use crate::support::machine::{Machine, Sandbox};
+use crate::support::{Acp, Reply, Request, Turn, Wire, World, assert_has, eventually};
 
 const KILLS_OF_ONE_SESSION: usize = 8;
 
@@ -158,4 +159,20 @@ fn a_kill_inside_a_write_leaves_the_file_as_it_was_and_nothing_beside_it() {
     assert_eq!(acp.child.wait().unwrap().signal(), Some(libc::SIGXFSZ));
     assert!(world.read("edited") == edited("<old>"));
     assert_eq!(names(&world), ["edited"]);
+}
+
+#[test]
+fn a_kill_leaves_no_temporary_folder_though_a_command_goes_on_filling_it() {
+    for machine in Machine::each_route().filter(|machine| machine.sandbox != Sandbox::None) {
+        let world = machine.world();
+        // It outlasts the agent for as long as the keeper's grace.
+        let fill = "trap '' TERM; n=0; while :; do : >$TMPDIR/$((n++)); : >started; done";
+        world.model.script([Reply::bash(fill)]);
+        let mut acp = world.session();
+        acp.start_prompt("Go");
+        eventually("the command runs", || world.exists("started"));
+        acp.child.kill().unwrap();
+        acp.child.wait().unwrap();
+        only_this_is_left(&world, acp.child.id());
+    }
 }
