@@ -86,12 +86,7 @@ fn reaching_word<'a>(server: &'a McpServer, workspace: &Path, env: &Env) -> Opti
         LAUNCHERS.iter().any(|(programs, names)| {
             programs.contains(&&*program)
                 && !(program == "uv" && after.windows(2).any(has_own_folder))
-                && !project_files(
-                    &Vec::from_iter(names.iter().map(|&it| it.into())),
-                    workspace,
-                    env,
-                )
-                .is_empty()
+                && !project_files(names, workspace, env).is_empty()
         })
     };
     (0..words.len()).find(|at| reaches(*at)).map(|at| words[at])

@@ -100,7 +100,7 @@ pub fn named(spec: &Spec, env: &Env) -> Result<Agent, String> {
 /// Those of these files that the project has, from the workspace up to its repository's root.
 /// Outside a repository, as in an archive, agents look further up. Those in the home folder are
 /// the user's own.
-pub fn project_files(names: &[String], workspace: &Path, env: &Env) -> Vec<PathBuf> {
+pub fn project_files(names: &[impl AsRef<Path>], workspace: &Path, env: &Env) -> Vec<PathBuf> {
     let top = repository_root(workspace);
     let home = env.home().and_then(|home| home.canonicalize().ok());
     let roots = workspace.ancestors().take_while(|folder| {
