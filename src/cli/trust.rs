@@ -154,7 +154,8 @@ fn revoke(store: &TrustStore, workspace: &Path, always: Option<&str>, env: &Env)
         |known: &String| always.is_some_and(|it| known == it || secrets.redact(known) == it);
     match always {
         Some(grant) if !before.always.iter().any(is_named) => {
-            let hint = did_you_mean(grant, before.always.iter().map(String::as_str));
+            let listed: Vec<_> = before.always.iter().map(|it| secrets.redact(it)).collect();
+            let hint = did_you_mean(grant, listed.iter().map(String::as_str));
             return Err(Failure::new(format!("`{grant}` is not always allowed in {name}.{hint}")));
         }
         Some(grant) => {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Desk;
 use super::Verdict::{Ask, Deny, Pass};
 use crate::support::Permission::{AllowAlways, AllowOnce, Hold};
-use crate::support::{Reply, assert_has, assert_lacks};
+use crate::support::{Reply, World, assert_has, assert_lacks};
 
 #[test]
 fn a_rejected_edit_shows_its_whole_diff_changes_nothing_and_tells_the_model() {
@@ -177,4 +177,19 @@ fn a_switch_to_plan_while_the_dialog_is_open_beats_a_yes_to_the_next_call() {
     desk.acp.answer(&ask, AllowAlways);
     desk.acp.finish(prompt).stop();
     assert!(desk.world.exists("a") && !desk.world.exists("b"));
+}
+
+#[test]
+fn an_answer_with_a_credential_is_listed_hinted_at_and_revoked_without_showing_it() {
+    let world = World::new();
+    let always = ["command deploy --token hunter2"];
+    let folder = world.workspace.display().to_string();
+    let stored = json!({"format": 1, "workspaces": {folder: {"always": always}}});
+    world.write(world.home.join(".superqode/trusted-workspaces.json"), stored.to_string());
+    let shown = "command deploy --token ***";
+    assert_has(world.run(&["trust", "list"]).ok().stdout, shown);
+    let misspelt = world.run(&["trust", "revoke", "--always", "command deplay --token ***"]);
+    assert_has(misspelt.failure(), shown);
+    world.run(&["trust", "revoke", "--always", shown]).ok();
+    assert_has(world.run(&["trust", "list"]).ok().stdout, "Nothing is trusted");
 }
